@@ -1,0 +1,18 @@
+"""Landslide displacement forecasts, alert levels and bulletins."""
+
+import os
+
+__version__ = "0.1.0"
+
+# Prefect reads these when it is first imported, so they are set ahead of every submodule.
+_PRIVATE_DEFAULTS = {
+    "DO_NOT_TRACK": "1",
+    "GX_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    # Prefect's own default lets any web page call a server on this machine.
+    "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": "https://none.invalid",
+}
+for _name, _value in _PRIVATE_DEFAULTS.items():
+    os.environ.setdefault(_name, _value)

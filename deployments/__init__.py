@@ -1,0 +1,1 @@
+"""How slopecast is started: the command line, deployments and the local stack."""

@@ -1,0 +1,1 @@
+"""Pure numerics: no files, network, clock or global seed."""

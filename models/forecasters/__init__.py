@@ -1,0 +1,1 @@
+"""The forecasters, one file each. `registry` lists them."""

@@ -1,0 +1,64 @@
+"""Every model by name. Nothing is imported until a model is built, so torch loads only for work."""
+
+from dataclasses import dataclass
+from importlib import import_module
+
+from .base import Forecaster
+
+Option = bool | int | float | str
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Where a model lives in this package, and how it learns."""
+
+    module: str
+    name: str
+    # It is fitted each 1 January, rather than working from the history at every origin.
+    trained: bool = False
+    # It is fitted once per seed, on a GPU where there is one, and takes a `size` option.
+    network: bool = False
+
+
+REGISTRY = {
+    "no_change": Entry("naive", "NoChange"),
+    "last_increment": Entry("naive", "LastIncrement"),
+    "drift": Entry("naive", "Drift"),
+    "seasonal": Entry("naive", "Seasonal"),
+    "arima": Entry("arima", "Arima", trained=True),
+    "attention_moe": Entry("attention_moe", "AttentionMoe", trained=True, network=True),
+    "tsd_tet": Entry("tsd_tet", "TsdTet", trained=True, network=True),
+    "lstm": Entry("baselines", "Lstm", trained=True, network=True),
+    "gru": Entry("baselines", "Gru", trained=True, network=True),
+    "tcn": Entry("baselines", "Tcn", trained=True, network=True),
+    "transformer": Entry("baselines", "Transformer", trained=True, network=True),
+    "informer": Entry("baselines", "Informer", trained=True, network=True),
+    "autoformer": Entry("baselines", "Autoformer", trained=True, network=True),
+}
+NAIVE_RULES = ("no_change", "last_increment", "drift", "seasonal")
+DEFAULT_MODELS = (*NAIVE_RULES, "arima")
+ISSUED = "issued"
+
+
+@dataclass(frozen=True)
+class Model:
+    """A registry name, and the keyword arguments of its forecaster."""
+
+    name: str
+    options: tuple[tuple[str, Option], ...] = ()
+
+    @classmethod
+    def of(cls, name: str, /, **options: Option) -> "Model":
+        return cls(name, tuple(sorted(options.items())))
+
+    @property
+    def entry(self) -> Entry:
+        return REGISTRY[self.name]
+
+    @property
+    def module(self) -> str:
+        return f"{__package__}.{self.entry.module}"
+
+    def build(self) -> Forecaster:
+        forecaster: type[Forecaster] = getattr(import_module(self.module), self.entry.name)
+        return forecaster(**dict(self.options))

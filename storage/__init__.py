@@ -1,0 +1,1 @@
+"""All that touches bytes: the site file, the sources and the store."""

@@ -1,0 +1,1 @@
+"""NDVI from local rasters and from remote services."""

@@ -1,0 +1,167 @@
+"""The site file: one landslide, its sources and its settings."""
+
+import difflib
+import os
+import tomllib
+from datetime import date, datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_validator
+from pydantic_core import ErrorDetails
+
+from ..models.forecasters.registry import DEFAULT_MODELS, NAIVE_RULES, REGISTRY, Model
+from ..models.periods import Step
+from .alert_settings import AlertSettings
+from .errors import InputError
+from .ndvi.settings import NdviSource
+from .scenario_settings import ScenarioSource
+from .settings import Section
+from .store import Store
+from .tables.settings import (
+    DisplacementSource,
+    GroundwaterSource,
+    RainfallSource,
+    ReservoirSource,
+    TableSource,
+)
+
+
+def _registered(name: str) -> str:
+    if name not in REGISTRY:
+        raise ValueError(f"there is no model `{name}`. Choose from {', '.join(REGISTRY)}")
+    return name
+
+
+class Training(Section):
+    """Which models are run, and how the networks are trained."""
+
+    models: list[Annotated[str, AfterValidator(_registered)]] = Field(
+        list(DEFAULT_MODELS),
+        description="The models that `issued` draws on. The naive rules are always among them.",
+    )
+    size: Literal["compact", "paper"] = Field("compact", description="The size of the networks.")
+    seeds: list[Annotated[int, Field(ge=0)]] = Field(
+        [42, 2024], min_length=1, description="A network is trained once per seed, and averaged."
+    )
+    pickup_deadline_s: float = Field(
+        300.0,
+        gt=0,
+        description="How long a deployed run waits for a training worker before it trains itself.",
+    )
+
+    def model(self, name: str) -> Model:
+        return Model.of(name, size=self.size) if REGISTRY[name].network else Model(name)
+
+    @property
+    def members(self) -> list[str]:
+        return list(dict.fromkeys([*NAIVE_RULES, *self.models]))
+
+
+class Schedule(Section):
+    """When a deployed refresh runs, besides whenever data lands."""
+
+    cron: str = Field("0 6 1 * *", description="Minute, hour, day, month and weekday.")
+    timezone: str = Field("UTC", description="An IANA name, such as `Asia/Shanghai`.")
+    settle_s: float = Field(
+        20.0, gt=0, description="How long the sources must rest before landed data starts a run."
+    )
+    poll_s: float = Field(900.0, gt=0, description="How often sources at a URL are looked at.")
+
+    @field_validator("cron")
+    @classmethod
+    def _is_cron(cls, cron: str) -> str:
+        try:
+            CronSim(cron, datetime.min)
+        except CronSimError as error:
+            raise ValueError(f"{error}. Write five fields, such as `0 6 1 * *`") from None
+        return cron
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_timezone(cls, timezone: str) -> str:
+        try:
+            ZoneInfo(timezone)
+        except (KeyError, OSError):
+            raise ValueError("write an IANA name, such as `Asia/Shanghai`") from None
+        return timezone
+
+
+class Site(Section):
+    name: str = Field(
+        pattern=r"^\w([\w .-]*\w)?$",
+        max_length=80,
+        description="Letters, digits, spaces, `.`, `-` and `_`. It names the folder in the store.",
+    )
+    step: Step = Field("month", description="The period that readings are aligned to.")
+    horizon: int = Field(6, ge=1, le=60, description="How many periods ahead to forecast.")
+    synthetic: bool = Field(False, description="Label every report as made from synthetic data.")
+    displacement: DisplacementSource
+    rainfall: RainfallSource | None = None
+    reservoir_level: ReservoirSource | None = None
+    groundwater_level: GroundwaterSource | None = None
+    ndvi: NdviSource | None = None
+    training: Training = Training()
+    alerts: AlertSettings = AlertSettings()
+    scenarios: dict[str, ScenarioSource] = {}
+    schedule: Schedule = Schedule()
+
+    @property
+    def driver_tables(self) -> dict[str, TableSource]:
+        names = "rainfall", "reservoir_level", "groundwater_level"
+        return {name: source for name in names if (source := getattr(self, name))}
+
+
+def open_site(path: str | Path, as_of: date | None = None) -> tuple[Site, Store]:
+    """Read a site file, or the `site.toml` in a folder, and find its store."""
+    file = site_file(path)
+    try:
+        content = tomllib.loads(file.read_text("utf-8-sig"))
+        site = Site.model_validate(content, context={"folder": file.parent})
+    except OSError as error:
+        raise InputError(
+            f"{file}: {error.strerror}. Give the path of a site file; `slopecast init` writes one."
+        ) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{file}: {error}. Put text in quotes, and write paths with / rather than \\."
+        ) from None
+    except ValidationError as error:
+        raise InputError(
+            "\n".join(f"{file}: {_explain(each)}" for each in error.errors())
+        ) from None
+    root = os.environ.get("SLOPECAST_STORE") or str(file.parent / "store")
+    root = root.rstrip("/") if "://" in root else str(Path(root).expanduser().resolve())
+    return site, Store(f"{root}/{site.name}", as_of)
+
+
+def site_file(path: str | Path) -> Path:
+    file = Path(path).expanduser().absolute()
+    return file / "site.toml" if file.is_dir() else file
+
+
+def sections_of(annotation: Any) -> list[type[BaseModel]]:
+    """The sections that a field's type names, however it is wrapped."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation]
+    return [section for argument in get_args(annotation) for section in sections_of(argument)]
+
+
+def _explain(error: ErrorDetails) -> str:
+    setting = ".".join(map(str, error["loc"]))
+    if error["type"] == "missing":
+        return f"`{setting}` is missing. Add it."
+    if error["type"] != "extra_forbidden":
+        return f"`{setting}`: {error['msg'].removeprefix('Value error, ').rstrip('.')}."
+    section: type[BaseModel] = Site
+    for part in error["loc"][:-1]:
+        if field := section.model_fields.get(str(part)):
+            section = next(iter(sections_of(field.annotation)), section)
+    known = list(section.model_fields)
+    close = difflib.get_close_matches(str(error["loc"][-1]), known, n=1)
+    remedy = f"Did you mean `{close[0]}`?" if close else f"Those here are {', '.join(known)}."
+    return f"`{setting}` is not a setting. {remedy}"

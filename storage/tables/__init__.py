@@ -1,0 +1,1 @@
+"""Monitoring tables, as users have them."""
