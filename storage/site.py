@@ -46,11 +46,6 @@ class Training(Section):
     seeds: list[Annotated[int, Field(ge=0)]] = Field(
         [42, 2024], min_length=1, description="A network is trained once per seed, and averaged."
     )
-    pickup_deadline_s: float = Field(
-        300.0,
-        gt=0,
-        description="How long a deployed run waits for a training worker before it trains itself.",
-    )
 
     def model(self, name: str) -> Model:
         return Model.of(name, size=self.size) if REGISTRY[name].network else Model(name)
@@ -105,7 +100,7 @@ class Site(Section):
     ndvi: NdviSource | None = None
     training: Training = Training()
     alerts: AlertSettings = AlertSettings()
-    scenarios: dict[str, ScenarioSource] = {}
+    scenarios: dict[str, ScenarioSource] = Field(default_factory=dict)
     schedule: Schedule = Schedule()
 
     @property

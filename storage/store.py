@@ -3,7 +3,8 @@
 import json
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cached_property
@@ -15,10 +16,12 @@ import pandas as pd
 from fsspec.implementations.local import LocalFileSystem
 from pydantic import BaseModel
 
+from . import lease
 from .errors import InputError
 from .objects import decode, encode, object_name
 
 FORMAT_VERSION = 1
+LEASES = "leases"
 
 # The name of a stored object, which is a hash of its content.
 Ref = str
@@ -42,6 +45,12 @@ class Manifest(BaseModel):
     # When each command last published.
     published_at: dict[str, datetime] = {}
     issues: list[Issue] = []
+    # The outputs of the last two refreshes whose data differed, oldest first.
+    refreshes: list[Outputs] = []
+    # The alert levels that events last told of, by station.
+    announced_levels: dict[str, str] = {}
+    # What the sources looked like when the last refresh began, for the watcher.
+    sources_signature: str = ""
 
 
 @dataclass(frozen=True)
@@ -89,14 +98,19 @@ class Store:
             )
         return Manifest.model_validate(content)
 
-    def publish(self, command: str, outputs: Outputs, issue: Issue | None = None) -> None:
-        """Replace these outputs at once, and leave the others. The caller holds the lock."""
+    @contextmanager
+    def editing(self) -> Iterator[Manifest]:
+        """Change the manifest in one step. The caller holds the lock."""
         manifest = self.manifest()
-        manifest.published |= outputs
-        manifest.published_at[command] = datetime.now(UTC)
-        if issue:
-            manifest.issues.append(issue)
+        yield manifest
+        lease.confirm(self.files, self.path(LEASES))
         self.write(self._manifest_name, manifest.model_dump_json(indent=1).encode())
+
+    def publish(self, command: str, outputs: Outputs) -> None:
+        """Replace these outputs at once, and leave the others."""
+        with self.editing() as manifest:
+            manifest.published |= outputs
+            manifest.published_at[command] = datetime.now(UTC)
 
     def table(self, name: str) -> pd.DataFrame:
         """The latest published table of this name."""

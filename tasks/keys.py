@@ -19,7 +19,7 @@ _LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "torch")
 
 def result_key(name: str, module: str, inputs: Any) -> str:
     """`module` is where the work starts. The modules that it imports count too."""
-    content = to_json([_code_digest(module), inputs], fallback=_describe, inf_nan_mode="strings")
+    content = to_json([code_digest(module), inputs], fallback=_describe, inf_nan_mode="strings")
     return f"{name}-{hashlib.sha256(content).hexdigest()[:32]}"
 
 
@@ -34,7 +34,7 @@ def _describe(value: Any) -> Any:
 
 
 @cache
-def _code_digest(module: str) -> str:
+def code_digest(module: str) -> str:
     reached, pending = set(), [module]
     while pending:
         name = pending.pop()

@@ -1,0 +1,62 @@
+"""The look that all charts share. Import this inside a stage: matplotlib is slow to load."""
+
+import io
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib import font_manager
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
+PURPLE, SKY, YELLOW, INK, GREY = "#CC79A7", "#56B4E9", "#F0E442", "#222222", "#888888"
+PALETTE = [BLUE, ORANGE, GREEN, RED, PURPLE, SKY, INK, GREY]
+
+_CHINESE_FONTS = [
+    "Noto Sans CJK SC",
+    "Noto Sans CJK JP",
+    "Microsoft YaHei",
+    "PingFang SC",
+    "WenQuanYi Zen Hei",
+]
+_INSTALLED = set(font_manager.get_font_names())
+
+mpl.rcParams.update(
+    {
+        "axes.grid": True,
+        "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+        "axes.spines.right": False,
+        "axes.spines.top": False,
+        "axes.titlelocation": "left",
+        "date.converter": "concise",
+        "font.family": ["DejaVu Sans", *(font for font in _CHINESE_FONTS if font in _INSTALLED)],
+        "font.size": 9,
+        "grid.color": "#E6E6E6",
+        "legend.frameon": False,
+        # The browser then draws the text, in any script that it has a font for.
+        "svg.fonttype": "none",
+        "svg.hashsalt": "slopecast",
+        # A `$` in a station's name is not mathematics.
+        "text.parse_math": False,
+    }
+)
+
+
+def figure(rows: int = 1, columns: int = 1, *, size: tuple[float, float], **layout: Any) -> Any:
+    """A figure of `size` inches and its axes, as `subplots` gives them, without pyplot's state."""
+    canvas = Figure(figsize=size, layout="constrained")
+    return canvas, canvas.subplots(rows, columns, **layout)
+
+
+def png(chart: Figure, dpi: int = 110) -> bytes:
+    buffer = io.BytesIO()
+    chart.savefig(buffer, format="png", dpi=dpi)
+    return buffer.getvalue()
+
+
+def svg(chart: Figure) -> str:
+    """An `<svg>` element, to be placed in a page."""
+    buffer = io.StringIO()
+    chart.savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    document = buffer.getvalue()
+    return document[document.index("<svg") :]
