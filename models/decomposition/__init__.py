@@ -1,0 +1,1 @@
+"""Ways to split displacement into a trend, a periodic part and a random part."""

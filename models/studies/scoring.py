@@ -1,0 +1,141 @@
+"""Scores that both papers share.
+
+A table of forecasts has a row for each case: protocol, model, seed, date, observed_mm, forecast_mm
+and whatever else tells cases apart. A rule's seed is None. `observed_mm` is NaN without a reading.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr
+
+from ..arrays import Floats
+from ..forecasters.base import Predictor
+from ..forecasters.registry import NAIVE_RULES, Model
+from ..history import History
+from .plan import OPERATIONAL, PROTOCOLS, RETROSPECTIVE
+from .result import Table
+
+_LEAST_TEST_CASES = 5
+
+
+def naive_predictors() -> dict[str, Predictor]:
+    return {name: Model(name).build().predictor({}) for name in NAIVE_RULES}
+
+
+def rolling_forecasts(
+    predict: Predictor,
+    history_at: Callable[[int], History],
+    origins: Iterable[int],
+    truth: History,
+    horizon: int = 1,
+) -> pd.DataFrame:
+    """One station's forecasts from each origin, as far as `truth` goes. Origins index `truth`."""
+    starts = np.fromiter(origins, dtype=np.int64)
+    paths = np.array([predict(history_at(origin), horizon)[0] for origin in starts.tolist()])
+    row, ahead = np.nonzero(starts[:, None] + np.arange(1, horizon + 1) < len(truth))
+    targets = starts[row] + ahead + 1
+    # Movement across an instrument's offset is unknown, so such a case cannot be scored.
+    offsets = np.cumsum(truth.after_offset[:, 0])
+    comparable = offsets[targets] == offsets[starts[row]]
+    return pd.DataFrame(
+        {
+            "origin": truth.dates[starts[row]].astype("datetime64[us]"),
+            "horizon": ahead + 1,
+            "date": truth.dates[targets].astype("datetime64[us]"),
+            "observed_mm": np.where(comparable, truth.displacement_mm[targets, 0], np.nan),
+            "forecast_mm": paths[row, ahead],
+        }
+    )
+
+
+def scores(observed_mm: Floats, forecast_mm: Floats) -> dict[str, float]:
+    """Over the cases that have both. R² is NaN where the observations do not vary."""
+    known = np.isfinite(observed_mm) & np.isfinite(forecast_mm)
+    if not known.any():
+        return {"cases": 0, "rmse_mm": np.nan, "mae_mm": np.nan, "r2": np.nan}
+    errors = (forecast_mm - observed_mm)[known]
+    squared, variance = np.mean(errors**2), observed_mm[known].var()
+    return {
+        "cases": len(errors),
+        "rmse_mm": np.sqrt(squared),
+        "mae_mm": np.abs(errors).mean(),
+        "r2": 1 - squared / variance if variance > 1e-12 else np.nan,
+    }
+
+
+def score_table(forecasts: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
+    """Scores for each protocol, model, seed and value of `by`.
+
+    `skill` is 1 - RMSE / the RMSE of no change, where that rule is among the forecasts.
+    """
+    groups = ["protocol", *by]
+    labels = [*groups, "model", "seed"]
+    table = pd.DataFrame(
+        dict(zip(labels, label, strict=True))
+        | scores(cases["observed_mm"].to_numpy(), cases["forecast_mm"].to_numpy())
+        for label, cases in forecasts.groupby(labels, sort=False, dropna=False)
+    ).astype({"seed": "Int64"})
+    no_change = table["rmse_mm"].where((table["model"] == "no_change") & (table["rmse_mm"] > 0))
+    reference = no_change.groupby([table[name] for name in groups], dropna=False).transform("first")
+    return table.assign(skill=1 - table["rmse_mm"] / reference)
+
+
+def look_ahead_table(scored: pd.DataFrame) -> Table:
+    """How much of each model's accuracy goes when it may not look ahead. Seeds are averaged.
+
+    Both protocols should be scored on the same lead time, or the caption should say that not.
+    """
+    rmse = scored.pivot_table("rmse_mm", "model", "protocol", sort=False)
+    rmse = rmse.reindex(columns=PROTOCOLS)
+    rows = rmse.add_suffix("_rmse_mm").assign(
+        hidden_share=1 - rmse[RETROSPECTIVE] / rmse[OPERATIONAL].where(rmse[OPERATIONAL] > 0)
+    )
+    caption = "Look-ahead: the share of the operational error that the paper's protocol hides."
+    return Table("look_ahead", caption, rows.rename_axis(columns=None).reset_index())
+
+
+def diebold_mariano(errors: Floats, rival_errors: Floats, horizon: int = 1) -> tuple[float, float]:
+    """The statistic on squared errors, and its two-sided p-value. Negative favours `errors`.
+
+    With the small-sample correction of Harvey, Leybourne and Newbold, and Student's t. Both are
+    NaN with too few cases, or where the difference in loss has no positive variance.
+    """
+    loss = errors**2 - rival_errors**2
+    loss = loss[np.isfinite(loss)]
+    cases = len(loss)
+    if cases < max(_LEAST_TEST_CASES, 2 * horizon):
+        return np.nan, np.nan
+    centred = loss - loss.mean()
+    covariances = np.correlate(centred, centred, "full")[cases - horizon : cases + horizon - 1]
+    variance = covariances.sum() / cases**2
+    if variance <= 0:
+        return np.nan, np.nan
+    correction = (cases + 1 - 2 * horizon + horizon * (horizon - 1) / cases) / cases
+    statistic = loss.mean() * np.sqrt(correction / variance)
+    return float(statistic), float(2 * stdtr(cases - 1, -abs(statistic)))
+
+
+def significance_table(forecasts: pd.DataFrame, model: str) -> Table:
+    """`model` against each other one, on operational one-step forecasts. Seeds are averaged."""
+    real = forecasts[forecasts["protocol"] == OPERATIONAL]
+    real = real.assign(error_mm=real["forecast_mm"] - real["observed_mm"])
+    errors = real.groupby(["date", "model"])["error_mm"].mean().unstack()
+    rows = [
+        (
+            model,
+            rival,
+            int(errors[[model, rival]].notna().all(axis=1).sum()),
+            *diebold_mariano(errors[model].to_numpy(), errors[rival].to_numpy()),
+        )
+        for rival in real["model"].unique()
+        if rival != model
+    ]
+    caption = (
+        "Diebold-Mariano tests of one-step squared errors, on real readings under the operational "
+        "protocol, with the small-sample correction. A negative statistic favours the model. "
+        "The p-values are two-sided, and not adjusted for the number of rivals."
+    )
+    columns = ["model", "rival", "cases", "statistic", "p_value"]
+    return Table("diebold_mariano", caption, pd.DataFrame(rows, columns=columns))
