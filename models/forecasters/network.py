@@ -1,0 +1,48 @@
+"""What every network forecaster shares: it prepares jobs, and the one trainer runs them."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from ..arrays import Weights
+from ..history import History
+from ..networks.samples import prefixed
+from ..networks.trainer import Job, train
+from .base import Forecaster
+
+SIZES = ("compact", "paper")
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """A fit before its training. Both fields are empty where there is too little to learn from."""
+
+    # What was learnt without a network, such as scalers.
+    statistics: Weights
+    jobs: Mapping[str, Job]
+
+    def weights(self, trained: Iterable[Weights]) -> Weights:
+        """Everything together, each job's weights under its name."""
+        weights = dict(self.statistics)
+        for name, network in zip(self.jobs, trained, strict=True):
+            weights |= prefixed(name, network)
+        return weights
+
+
+@dataclass(frozen=True)
+class NetworkForecaster(Forecaster):
+    """Subclasses are frozen dataclasses too, and their fields are the model's options."""
+
+    size: str = "compact"
+
+    def __post_init__(self) -> None:
+        if self.size not in SIZES:
+            raise ValueError(f"A network's size is one of {SIZES}, not {self.size!r}")
+
+    @abstractmethod
+    def lesson(self, history: History, horizon: int, seed: int) -> Lesson:
+        """Learn the scalers, and cut the history into each network's samples."""
+
+    def fit(self, history: History, horizon: int, seed: int) -> Weights:
+        lesson = self.lesson(history, horizon, seed)
+        return lesson.weights(map(train, lesson.jobs.values()))
