@@ -1,0 +1,55 @@
+"""What is kept of a raster: the few pixels around the ROI, as they were stored."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Layer = Literal["ndvi", "reliability", "vi_quality", "day_of_year"]
+Pixels = NDArray[np.float32]
+
+# A sphere. The WGS 84 ellipsoid in its place would move a site by kilometres.
+SINUSOIDAL = "+proj=sinu +lon_0=0 +x_0=0 +y_0=0 +R=6371007.181 +units=m"
+
+MAX_WINDOW_PIXELS = 250_000
+MAX_TOTAL_PIXELS = 50_000_000
+
+
+class UnusableRasterError(Exception):
+    """Why a raster cannot be used, and the remedy. The caller names the file."""
+
+
+class Grid(NamedTuple):
+    crs: str
+    # The six coefficients of an affine transform from (column, row) to (x, y).
+    transform: tuple[float, ...]
+    height: int
+    width: int
+
+
+class Label(NamedTuple):
+    """Which composite a layer belongs to, and what it holds."""
+
+    layer: Layer
+    start: date
+    # Such as MOD13Q1. Both this and the production stamp are empty where no name gives them.
+    product: str = ""
+    produced: str = ""
+
+
+@dataclass(frozen=True)
+class Patch:
+    """One layer of one composite. Pixels off the raster, or tagged as no data, are NaN."""
+
+    label: Label
+    file_name: str
+    # Tells the layers of one tile from those of its neighbour.
+    tile: str
+    grid: Grid
+    values: Pixels
+    # What the file says of its own numbers.
+    dtype: str = "int16"
+    scale: float = 1.0
+    offset: float = 0.0

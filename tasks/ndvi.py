@@ -1,0 +1,120 @@
+"""The NDVI stage. NDVI is optional, so whatever goes wrong here is a finding, not a failure."""
+
+import hashlib
+from collections.abc import Iterable
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from prefect import task
+
+from ..models.findings import Finding, findings_table
+from ..storage.errors import InputError
+from ..storage.ndvi import files
+from ..storage.ndvi.archive import Archive, Progress
+from ..storage.ndvi.patch import MAX_TOTAL_PIXELS, Patch
+from ..storage.ndvi.report import finding
+from ..storage.ndvi.settings import NdviSource
+from ..storage.store import Outputs, Store
+from .keys import result_key
+from .progress import with_progress
+from .stage import TASK_OPTIONS
+
+_COLUMNS = {
+    "date": "datetime64[us]",
+    "ndvi": "float64",
+    "valid_fraction": "float64",
+    "available_on": "datetime64[us]",
+}
+# The settings that decide what is read from a file. The others apply to the stored patches.
+_READING = {"path", "date_format", "first_band_date", "composite_days"}
+
+
+@task(name="load-ndvi", **TASK_OPTIONS)
+def load_ndvi(
+    store: Store, source: NdviSource, start: date, clock: date, causal: bool = True
+) -> Outputs:
+    """Monthly NDVI over the landslide. Only a retrospective study sets `causal` to false."""
+    return ndvi_outputs(store, source, start, clock, causal, with_progress)
+
+
+def _quietly(items: Iterable[Any], _total: int, _description: str) -> Iterable[Any]:
+    return items
+
+
+def ndvi_outputs(
+    store: Store,
+    source: NdviSource,
+    start: date,
+    clock: date,
+    causal: bool = True,
+    progress: Progress = _quietly,
+) -> Outputs:
+    """The work of `load_ndvi`, which needs no Prefect server."""
+    try:
+        roi = _content(source.roi)
+        patches, refs, findings = _gather(store, source, roi, start, clock, progress)
+        inputs = [refs, findings, roi, source, start, clock, store.as_of, causal]
+        key = result_key("load-ndvi", __name__, inputs)
+        if outputs := store.recall(key):
+            return outputs
+        from ..storage.ndvi.summary import summarise
+
+        values, remarks = summarise(patches, source, clock, store.as_of, causal)
+        return store.remember(key, _complete(values, findings + remarks, patches))
+    except InputError as error:
+        failure = finding("settings", "error", f"{error} The run goes on without NDVI.")
+        return {name: store.put(value) for name, value in _complete({}, [failure], []).items()}
+
+
+def _gather(
+    store: Store, source: NdviSource, roi: Any, start: date, clock: date, progress: Progress
+) -> tuple[list[Patch], list[Outputs], list[Finding]]:
+    patches, refs, findings = [], [], []
+    if source.path:
+        reading = [roi, source.model_dump(include=_READING), _content(source.band_dates)]
+        archive = Archive(store, result_key("ndvi-files", files.__name__, reading))
+        findings += files.update_from_files(archive, source, progress)
+        patches += _within_limit(archive.patches)
+        refs.append(archive.save())
+    return patches, refs, findings
+
+
+def _within_limit(patches: list[Patch]) -> list[Patch]:
+    if sum(patch.values.size for patch in patches) > MAX_TOTAL_PIXELS:
+        raise InputError(
+            f"The rasters hold over {MAX_TOTAL_PIXELS:,} pixels of the ROI. "
+            "Draw a smaller `roi`, or narrow `path`."
+        )
+    return patches
+
+
+def _content(setting: Any) -> Any:
+    """What a setting stands for: itself, or the bytes of the file that it names."""
+    if not isinstance(setting, str):
+        return setting
+    file = Path(setting)
+    projection = file.with_suffix(".prj")
+    try:
+        content = file.read_bytes() + (projection.read_bytes() if projection.exists() else b"")
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}. Correct its path under `[ndvi]`.") from None
+    return hashlib.sha256(content).hexdigest()
+
+
+def _complete(
+    values: dict[str, Any], findings: list[Finding], patches: list[Patch]
+) -> dict[str, Any]:
+    if "ndvi" not in values and not any(each.severity == "error" for each in findings):
+        message = (
+            "No NDVI composite was found for the record's dates, so the run goes on without "
+            "NDVI. Check that `path` takes in the NDVI layer."
+        )
+        findings = [*findings, finding("files", "error", message)]
+    names = list(dict.fromkeys(patch.file_name for patch in patches))
+    return {
+        "ndvi": pd.DataFrame(columns=list(_COLUMNS)).astype(_COLUMNS),
+        "findings": findings_table(findings),
+        "files": names if len(names) <= 3 else [names[0], f"{len(names) - 2} more", names[-1]],
+    } | values
