@@ -129,7 +129,10 @@ class Attention(nn.Module):
 
 
 class EncoderLayer(nn.Module):
-    """Self-attention and a feed-forward network, each residual and then normalised."""
+    """Attention and a feed-forward network, each residual and then normalised.
+
+    The sequence attends to itself, unless it is given a context, as in a decoder.
+    """
 
     def __init__(self, attention: Attention, hidden: int, dropout: float = 0.0) -> None:
         super().__init__()
@@ -139,7 +142,8 @@ class EncoderLayer(nn.Module):
         self.norms = nn.ModuleList([nn.LayerNorm(width), nn.LayerNorm(width)])
         self.dropout = ChannelDropout(dropout)
 
-    def forward(self, sequence: Tensor) -> Tensor:
-        sequence = self.norms[0](sequence + self.dropout(self.attention(sequence, sequence)))
+    def forward(self, sequence: Tensor, context: Tensor | None = None) -> Tensor:
+        attended = self.attention(sequence, sequence if context is None else context)
+        sequence = self.norms[0](sequence + self.dropout(attended))
         output: Tensor = self.norms[1](sequence + self.dropout(self.feed_forward(sequence)))
         return output
