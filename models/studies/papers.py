@@ -24,7 +24,11 @@ def planned(experiment: Experiment, subject: Subject) -> Mapping[Any, Fit] | Res
         return Result(not_run=str(reason))
 
 
-def evaluated(experiment: Experiment, subject: Subject, trained: Mapping[Any, Trained]) -> Result:
+def evaluated(
+    experiment: Experiment, subject: Subject, trained: Mapping[Any, Trained] | Result
+) -> Result:
+    if isinstance(trained, Result):
+        return trained
     try:
         return experiment.evaluate(subject, trained)
     except NotRunError as reason:

@@ -1,0 +1,48 @@
+"""Run a paper's experiments on one station."""
+
+from typing import Annotated
+
+from prefect import flow
+from pydantic import Field
+
+from ..models.studies.papers import Paper
+from ..storage.lock import writing
+from ..storage.site import open_site
+from ..tasks.study.experiments import (
+    choose_experiments,
+    choose_subject,
+    evaluate_plans,
+    plan_experiments,
+    train_plans,
+)
+from ..tasks.study.report import report_study
+from ..tasks.study.run import Run
+from ..tasks.study.tables import publish_tables
+from .parameters import SitePath
+from .prepare import prepare_stages
+
+
+@flow(name="study", flow_run_name="study {paper} {site}")
+def study(
+    site: SitePath,
+    paper: Annotated[Paper, Field(description="Whose experiments to run.")],
+    station: Annotated[
+        str | None, Field(description="By default, the station that was read in the most months.")
+    ] = None,
+    only: Annotated[
+        str | None, Field(description="Run only these experiments, with commas between them.")
+    ] = None,
+    quick: Annotated[bool, Field(description="Use small networks, to try the study out.")] = False,
+) -> str:
+    """Run a paper's experiments on one station, and return the path of the report."""
+    settings, store = open_site(site)
+    experiments = choose_experiments(paper, only)
+    with writing(store):
+        record = prepare_stages(settings, store, step="month").record
+    subject = choose_subject(settings.name, record, station, quick)
+    # Training only adds immutable files. It holds no lock, so an alert never waits for a study.
+    trained = train_plans(store, plan_experiments(experiments, subject))
+    run = Run(settings, paper, subject, evaluate_plans(experiments, subject, trained))
+    with writing(store):
+        publish_tables(store, run)
+        return report_study(store, run)

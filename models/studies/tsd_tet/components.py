@@ -1,0 +1,134 @@
+"""One month ahead: TET's scores for each part and subset, and its sum against the rivals."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from ...decomposition.components import Components
+from ...decomposition.factors import parts_of
+from ...forecasters.tsd_tet import TsdTet, history_signals, training_samples
+from ..plan import OPERATIONAL, PROTOCOLS, Protocol, Subject, Trained
+from ..result import Figure, Panel, Result, Series, Table
+from ..scoring import look_ahead_table, score_table, scores, significance_table
+from .setting import PROPOSED, RIVALS, Label, Setting
+
+_PARTS = [*Components._fields, "cumulative"]
+
+
+def evaluate(subject: Subject, trained: Mapping[Label, Trained]) -> Result:
+    setting = Setting(subject)
+    forecasts = setting.forecasts(trained, [(setting.test_origins, 1)])
+    scored = score_table(forecasts)
+    parts = pd.concat(
+        _part_forecasts(setting, protocol, trained[Label(protocol, "tet")])
+        for protocol in PROTOCOLS
+    )
+    caption = (
+        "TET by part and subset, against the parts of the whole record. Operationally a part's "
+        "forecast starts from its one-sided value, so its error includes the later revision."
+    )
+    return Result(
+        scored,
+        [
+            look_ahead_table(scored),
+            significance_table(forecasts, PROPOSED),
+            Table("parts", caption, _part_scores(parts)),
+            Table("part_forecasts", "TET's forecasts of each part.", parts, shown=False),
+            Table("forecasts", "Every test forecast.", forecasts, shown=False),
+        ],
+        [_test_figure(forecasts), _parts_figure(setting, parts)],
+        [
+            f"Every figure here is a run of one-step forecasts. {setting.description}",
+            _verdict(scored),
+        ],
+    )
+
+
+def _part_forecasts(setting: Setting, protocol: Protocol, trained: Trained) -> pd.DataFrame:
+    model = trained.fit.model.build()
+    assert isinstance(model, TsdTet)
+    predict, whole = model.parts_predictor(trained.weights), setting.whole
+    truth = np.column_stack(parts_of(whole.given))
+    rows = []
+    for origin in training_samples(whole)[0].tolist():
+        history = setting.history(protocol, origin)
+        if not history.stations or np.isnan(whole.displacement_mm[origin + 1, 0]):
+            continue
+        now = np.column_stack(parts_of(history_signals(history, last=1)))[-1]
+        # Each history is anchored at its own last reading. The trend takes up the difference.
+        now[0] += truth[origin].sum() - now.sum()
+        change = np.ravel(predict(history, 1))
+        reading, before = whole.displacement_mm[origin + 1, 0], history.last_reading_mm[0]
+        observed, start = [*truth[origin + 1], reading], np.append(now, before)
+        starts = [setting.validation_start, setting.test_start]
+        subset = ["training", "validation", "test"][np.searchsorted(starts, origin + 1, "right")]
+        rows += [
+            (protocol, subset, whole.dates[origin + 1], *values)
+            for values in zip(
+                _PARTS, observed, start + np.append(change, change.sum()), start, strict=True
+            )
+        ]
+    columns = ["protocol", "subset", "date", "part", "observed_mm", "forecast_mm", "no_change_mm"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _part_scores(parts: pd.DataFrame) -> pd.DataFrame:
+    labels = ["protocol", "subset", "part"]
+    rows = []
+    for label, cases in parts.groupby(labels, sort=False):
+        observed = cases["observed_mm"].to_numpy()
+        unchanged = scores(observed, cases["no_change_mm"].to_numpy())
+        rows.append(
+            dict(zip(labels, label, strict=True))
+            | scores(observed, cases["forecast_mm"].to_numpy())
+            | {f"no_change_{name}": unchanged[name] for name in ("rmse_mm", "r2")}
+        )
+    return pd.DataFrame(rows)
+
+
+def _verdict(scored: pd.DataFrame) -> str:
+    rmse = scored.set_index(["protocol", "model"])["rmse_mm"]
+    if rmse.isna().any():
+        return "The test months hold no reading that can be scored."
+    rules = rmse[OPERATIONAL].drop([f"tsd_{network}" for network in RIVALS])
+    retrospective, operational = (rmse[protocol, PROPOSED] for protocol in PROTOCOLS)
+    return (
+        f"TET's test RMSE is {retrospective:.2f} mm under the paper's protocol, and "
+        f"{operational:.2f} mm without look-ahead. The best naive rule, {rules.idxmin()}, "
+        f"has {rules.min():.2f} mm."
+    )
+
+
+def _test_figure(forecasts: pd.DataFrame) -> Figure:
+    shown = forecasts[forecasts["seed"].notna() | (forecasts["model"] == "last_increment")]
+    panels = [
+        Panel(
+            str(protocol).capitalize(),
+            "Displacement (mm)",
+            [
+                Series("reading", rows["date"], rows["observed_mm"], "observed"),
+                *(
+                    Series(str(model), own["date"], own["forecast_mm"])
+                    for model, own in rows.groupby("model", sort=False)
+                ),
+            ],
+        )
+        for protocol, rows in shown.groupby("protocol", sort=False)
+    ]
+    return Figure("test", "One-step forecasts of the test months.", panels, columns=2)
+
+
+def _parts_figure(setting: Setting, parts: pd.DataFrame) -> Figure:
+    dates = setting.whole.dates
+    starts = {"validation starts": setting.validation_start, "test starts": setting.test_start}
+    panels = []
+    for part, rows in parts.groupby("part", sort=False):
+        span = [rows["observed_mm"].min(), rows["observed_mm"].max()]
+        series = [Series("whole record", rows["date"], rows["observed_mm"], "observed")]
+        for protocol, own in rows.groupby("protocol", sort=False):
+            forecast = own.set_index("date")["forecast_mm"].reindex(dates)
+            series.append(Series(str(protocol), dates, forecast))
+        series += [Series(name, dates[[at, at]], span, "reference") for name, at in starts.items()]
+        panels.append(Panel(str(part).capitalize(), "mm", series))
+    return Figure("parts", "TET's one-step forecasts of each part, and their sum.", panels, 2)

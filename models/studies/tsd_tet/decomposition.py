@@ -1,0 +1,111 @@
+"""TSD against EMD and VMD, on the paper's quality indices and on how much each looks ahead."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import Floats
+from ...decomposition.components import Components
+from ...decomposition.factors import DRIVERS
+from ...decomposition.modes import emd, vmd
+from ...decomposition.quality import quality_indices
+from ...decomposition.table import PART_COLUMNS
+from ...decomposition.tsd import tsd
+from ..plan import Subject, Trained
+from ..result import Figure, Panel, Result, Series, Table
+from .setting import Setting
+
+Method = Callable[[Floats, int], Components]
+
+METHODS: dict[str, Method] = {"tsd": tsd, "emd": emd, "vmd": vmd}
+_YEAR = 12
+_COMPARED = {
+    "tsi_mm": "The smoothest trend",
+    "pfi_mm": "the steadiest periodic part",
+    "periodic_bias_mm": "the least periodic bias",
+    "random_spread_mm": "the smallest random part",
+}
+
+
+def evaluate(subject: Subject, trained: Mapping[Any, Trained]) -> Result:
+    setting = Setting(subject)
+    series, dates = setting.whole.continuous_mm[:, 0], setting.whole.dates
+    parts = {name: method(series, _YEAR) for name, method in METHODS.items()}
+    quality = pd.DataFrame(
+        {
+            "method": name,
+            **quality_indices(series, parts[name]),
+            "dominant_period_months": _dominant_period(parts[name].periodic),
+            "trend_revision_mm": _revision_mm(method, series, setting.test_origins),
+        }
+        for name, method in METHODS.items()
+    )
+    values = pd.concat(
+        pd.DataFrame(dict(zip(PART_COLUMNS, each, strict=True))).assign(date=dates, method=name)
+        for name, each in parts.items()
+    )
+    notes = [
+        "These decompositions are of the whole record, so each month's parts depend on later "
+        "months. The trend revision is how far, as a root mean square over the test origins, the "
+        "newest trend value moved once the rest of the record was added."
+    ]
+    least = quality.set_index("method")[list(_COMPARED)].idxmin()
+    notes.append(
+        "; ".join(f"{claim} is {least[name].upper()}'s" for name, claim in _COMPARED.items()) + "."
+    )
+    caption = (
+        "Relative reconstruction error, terminal consistency error, trend smoothness index and "
+        "periodic fluctuation index. Lower is better."
+    )
+    return Result(
+        tables=[
+            Table("quality", caption, quality),
+            Table("parts", "Each method's parts.", values, shown=False),
+        ],
+        figures=[_parts_figure(setting, parts), *_driver_figures(setting)],
+        notes=notes,
+    )
+
+
+def _dominant_period(periodic: Floats) -> float:
+    power = np.abs(np.fft.rfft(periodic))[1:]
+    return float(len(periodic) / (power.argmax() + 1)) if power.max() > 1e-6 else np.nan
+
+
+def _revision_mm(method: Method, series: Floats, origins: range) -> float:
+    then = [method(series[: origin + 1], _YEAR).trend[-1] for origin in origins]
+    return float(np.sqrt(np.mean((method(series, _YEAR).trend[origins] - then) ** 2)))
+
+
+def _parts_figure(setting: Setting, parts: Mapping[str, Components]) -> Figure:
+    dates, series = setting.whole.dates, setting.whole.continuous_mm[:, 0]
+
+    def lines(values: Callable[[Components], Floats]) -> list[Series]:
+        return [Series(name.upper(), dates, values(each)) for name, each in parts.items()]
+
+    bends = lines(lambda each: np.pad(np.diff(each.trend, 2), 1, constant_values=np.nan))
+    observed = Series("displacement", dates, series, "observed")
+    panels = [
+        Panel("Trend", "mm", [observed, *lines(lambda each: each.trend)]),
+        Panel("Second difference of the trend", "mm", bends),
+        Panel("Periodic part", "mm", lines(lambda each: each.periodic)),
+        Panel("Random part", "mm", lines(lambda each: each.random)),
+    ]
+    return Figure("parts", "Displacement by three methods, with gaps bridged.", panels, columns=2)
+
+
+def _driver_figures(setting: Setting) -> list[Figure]:
+    whole = setting.whole
+    panels = []
+    for driver in (name for name in DRIVERS if name in whole.drivers):
+        name, _, unit = driver.replace("_", " ").capitalize().rpartition(" ")
+        observed = Series("monthly value", whole.dates, whole.drivers[driver], "observed")
+        low, high = (
+            Series(f"{band} frequencies", whole.dates, whole.given[f"{driver}/{band}"][:, 0])
+            for band in ("low", "high")
+        )
+        panels += [Panel(name, unit, [observed, low]), Panel(f"{name}, the rest", unit, [high])]
+    caption = "Drivers by TSD: the trend and periodic part are low frequencies, the rest high."
+    return [Figure("drivers", caption, panels, columns=2)] if panels else []

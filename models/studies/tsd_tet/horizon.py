@@ -1,0 +1,56 @@
+"""Accuracy as the forecast lengthens from 12 to 24 months."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from ..plan import Subject, Trained
+from ..result import Figure, Result, Table
+from ..scoring import score_table
+from .reach import EXPLANATION, advantage_table, first_months, reach_figure, rmse_panel
+from .setting import PAPER_HORIZON, Label, Setting
+
+_LENGTHS = 5
+
+
+def evaluate(subject: Subject, trained: Mapping[Label, Trained]) -> Result:
+    setting = Setting(subject)
+    longest = setting.longest_horizon
+    lengths = np.unique(np.linspace(longest // 2, longest, _LENGTHS).round().astype(int)).tolist()
+    # No forecast needs to run past the end of the record.
+    plan = [
+        (range(origin, origin + 1), min(longest, setting.months - 1 - origin))
+        for origin in setting.test_origins
+    ]
+    forecasts = setting.forecasts(trained, plan)
+    cases = pd.concat(first_months(forecasts, months).assign(months=months) for months in lengths)
+    scored = score_table(cases, by=["forecast", "months"])
+    by_lead = score_table(forecasts, by=["horizon"])
+    notes = [EXPLANATION, setting.description]
+    if longest < PAPER_HORIZON:
+        notes.append(
+            f"Shortened: {setting.months} months of record allow {lengths[0]} to {longest} months "
+            f"ahead, in place of the paper's {PAPER_HORIZON // 2} to {PAPER_HORIZON}."
+        )
+    lead_panels = [
+        rmse_panel(str(protocol).capitalize(), rows, "horizon", "Months ahead")
+        for protocol, rows in by_lead.groupby("protocol", sort=False)
+    ]
+    lead_caption = (
+        "True multi-step forecasts from every test origin, scored at each lead. "
+        "The longest leads have the fewest cases."
+    )
+    return Result(
+        scored,
+        [
+            advantage_table(scored, "months"),
+            Table("leads", lead_caption, by_lead, shown=False),
+            Table("forecasts", "Every test forecast.", forecasts, shown=False),
+        ],
+        [
+            reach_figure(scored, "months", "Months forecast", "RMSE over the first test months."),
+            Figure("leads", lead_caption, lead_panels, columns=2),
+        ],
+        notes,
+    )

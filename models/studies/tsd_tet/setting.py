@@ -1,0 +1,146 @@
+"""What the second paper's experiments share: the split, the protocols and the rival models."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import pandas as pd
+
+from ...backtest import Fit
+from ...decomposition.factors import signals
+from ...decomposition.tsd import tsd
+from ...forecasters.base import Predictor
+from ...forecasters.registry import Model
+from ...forecasters.tsd_tet import training_samples
+from ...history import History
+from ..plan import PROTOCOLS, RETROSPECTIVE, NotRunError, Protocol, Subject, Trained
+from ..scoring import naive_predictors, rolling_forecasts
+
+SEED = 42
+PROPOSED = "tsd_tet"
+# Each network, and the months that it forecasts at once in the paper's Table 4.
+RIVALS = {"tet": 1, "transformer": 1, "lstm": 3}
+PAPER_HORIZON = 24
+LEAST_MONTHS = 30
+LEAST_SAMPLES = 12
+_HELD_OUT_SHARE = 0.15
+
+
+class Label(NamedTuple):
+    protocol: Protocol
+    network: str
+    # How many of the latest training samples it learns from, or 0 for all.
+    samples: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """A 70/15/15 split in time. The test months grow to a sixth if the horizon needs them."""
+
+    subject: Subject
+
+    def __post_init__(self) -> None:
+        if self.months < LEAST_MONTHS:
+            raise NotRunError(
+                f"It needs {LEAST_MONTHS} months, and {self.subject.station} has {self.months}."
+            )
+
+    @property
+    def months(self) -> int:
+        return len(self.subject.record)
+
+    @property
+    def longest_horizon(self) -> int:
+        return min(PAPER_HORIZON, self.months // 6)
+
+    @property
+    def test_start(self) -> int:
+        return self.months - max(round(_HELD_OUT_SHARE * self.months), self.longest_horizon)
+
+    @property
+    def validation_start(self) -> int:
+        return self.test_start - round(_HELD_OUT_SHARE * self.months)
+
+    @property
+    def test_origins(self) -> range:
+        return range(self.test_start - 1, self.months - 1)
+
+    @cached_property
+    def whole(self) -> History:
+        """The whole record, decomposed in one piece as the paper does."""
+        history = self.subject.record.at(-1)
+        return replace(history, given=signals(history, tsd))
+
+    def history(self, protocol: Protocol, origin: int) -> History:
+        if protocol == RETROSPECTIVE:
+            return self.whole[: origin + 1]
+        return self.subject.record.at(origin)
+
+    def training(self, protocol: Protocol) -> History:
+        """The training months, as they stood when the networks were fitted."""
+        return self.history(protocol, self.test_start - 1)[: self.validation_start]
+
+    @cached_property
+    def samples(self) -> int:
+        return min(training_samples(self.training(protocol)).shape[1] for protocol in PROTOCOLS)
+
+    @property
+    def description(self) -> str:
+        dates = self.whole.dates.astype("datetime64[M]")
+        return (
+            f"Training runs to {dates[self.validation_start - 1]} ({self.samples} samples), "
+            f"validation to {dates[self.test_start - 1]}, and the test to {dates[-1]} "
+            f"({len(self.test_origins)} months). Each network is trained once, with seed {SEED}."
+        )
+
+    def fits(self, sample_counts: Iterable[int] = (0,)) -> dict[Label, Fit]:
+        if self.samples < LEAST_SAMPLES:
+            raise NotRunError(
+                f"It needs {LEAST_SAMPLES} training samples, and the readings give {self.samples}."
+            )
+        return {
+            Label(protocol, network, samples): Fit(
+                Model.of(
+                    PROPOSED,
+                    size="compact" if self.subject.quick else "paper",
+                    network=network,
+                    validation_periods=self.test_start - self.validation_start,
+                    samples=samples,
+                ),
+                self.history(protocol, self.test_start - 1),
+                horizon,
+                SEED,
+            )
+            for samples in sample_counts
+            for protocol in PROTOCOLS
+            for network, horizon in RIVALS.items()
+        }
+
+    def forecasts(
+        self, trained: Mapping[Label, Trained], plan: Iterable[tuple[range, int]]
+    ) -> pd.DataFrame:
+        """Those of each network and naive rule, for each pair of origins and horizon."""
+        plan = list(plan)
+
+        def made(protocol: Protocol, model: str, predict: Predictor) -> pd.DataFrame:
+            at = partial(self.history, protocol)
+            runs = [rolling_forecasts(predict, at, origins, self.whole, h) for origins, h in plan]
+            cases = pd.concat(runs).drop_duplicates(["origin", "horizon"])
+            return cases.assign(protocol=protocol, model=model)
+
+        networks = [
+            made(
+                label.protocol,
+                f"tsd_{label.network}",
+                each.fit.model.build().predictor(each.weights),
+            ).assign(seed=SEED)
+            for label, each in trained.items()
+        ]
+        rules = [made(each, *rule) for each in PROTOCOLS for rule in naive_predictors().items()]
+        table = pd.concat(networks + rules).astype({"seed": "Int64"})
+        return table.sort_values("protocol", ascending=False, kind="stable", ignore_index=True)
+
+
+def rival_fits(subject: Subject) -> dict[Label, Fit]:
+    return Setting(subject).fits()

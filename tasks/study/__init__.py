@@ -1,0 +1,1 @@
+"""Run a paper's experiments, and publish their tables, figures and report."""

@@ -1,0 +1,85 @@
+"""Plan, train and evaluate a paper's experiments."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from prefect import task
+
+from ...models.backtest import Fit
+from ...models.record import Record
+from ...models.studies.papers import Paper, evaluated, planned, study_of
+from ...models.studies.plan import Experiment, Subject, Trained
+from ...models.studies.result import Result
+from ...storage.errors import InputError
+from ...storage.store import Store
+from ..stage import TASK_OPTIONS
+from ..train import train
+from ..workers import in_worker
+
+# An experiment's fits by label, or the result that says why it cannot run.
+Plan = Mapping[Any, Fit] | Result
+
+
+def choose_experiments(paper: Paper, only: str | None) -> list[Experiment]:
+    """All of a paper's experiments, or those named, with commas between them."""
+    known = {experiment.name: experiment for experiment in study_of(paper).experiments}
+    names = [name.strip() for name in only.split(",")] if only else list(known)
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(
+            f"The {paper} study has no experiment `{unknown[0]}`. Choose from {', '.join(known)}."
+        )
+    return [experiment for name, experiment in known.items() if name in names]
+
+
+def choose_subject(site: str, record: Record, station: str | None, quick: bool) -> Subject:
+    """The named station, or else the one that was read in the most months."""
+    if not len(record) or not (history := record.at(-1)).stations:
+        raise InputError(f"{site} has no whole month of readings yet. Study it once it has.")
+    if station is None:
+        station = history.stations[np.isfinite(history.displacement_mm).sum(axis=0).argmax()]
+    if station not in history.stations:
+        stations = ", ".join(history.stations)
+        raise InputError(f"{site} has no readings of station `{station}`. Choose from {stations}.")
+    return Subject(record, station, quick, perf_counter)
+
+
+@task(name="plan", **TASK_OPTIONS)
+def plan_experiments(experiments: Sequence[Experiment], subject: Subject) -> list[Plan]:
+    futures = [in_worker(planned, experiment, subject) for experiment in experiments]
+    return [future.result() for future in futures]
+
+
+def train_plans(store: Store, plans: Sequence[Plan]) -> list[Mapping[Any, Trained] | Result]:
+    """Train every plan's fits together, so that the cores stay busy and equal fits run once."""
+    fits = [fit for plan in plans if not isinstance(plan, Result) for fit in plan.values()]
+    trained = {
+        fit: Trained(fit, store.get(outputs["seconds"]), partial(store.get, outputs["weights"]))
+        for fit, outputs in zip(fits, train(store, fits), strict=True)
+    }
+    return [
+        plan if isinstance(plan, Result) else {label: trained[fit] for label, fit in plan.items()}
+        for plan in plans
+    ]
+
+
+def evaluate_plans(
+    experiments: Sequence[Experiment],
+    subject: Subject,
+    trained: Sequence[Mapping[Any, Trained] | Result],
+) -> dict[Experiment, Result]:
+    futures = {
+        experiment: evaluate.with_options(task_run_name=f"evaluate {experiment.name}").submit(
+            partial(evaluated, experiment, subject, fits)
+        )
+        for experiment, fits in zip(experiments, trained, strict=True)
+    }
+    return {experiment: future.result() for experiment, future in futures.items()}
+
+
+@task(name="evaluate", **TASK_OPTIONS)
+def evaluate(work: partial[Result]) -> Result:
+    # Wrapped, since Prefect would otherwise walk through every array of every fit.
+    return in_worker(work).result()

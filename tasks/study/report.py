@@ -1,0 +1,102 @@
+"""A study's report: one self-contained page, and the same content as Prefect artifacts."""
+
+import base64
+from collections.abc import Mapping
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+from prefect import task
+
+from ... import __version__
+from ...models.studies.papers import study_of
+from ...models.studies.result import Figure, Result, Table
+from ...storage.store import Store
+from ..artifacts import escape, image_artifact, markdown_artifact, slug, table_artifact
+from ..stage import TASK_OPTIONS
+from .run import Run
+
+_HEADINGS = {"r2": "R²", "p_value": "p"}
+_INITIALS = {"rmse", "mae", "re", "tce", "tsi", "pfi", "ndvi", "mb"}
+_UNITS = {"mm", "ms", "s"}
+
+
+@task(name="report-study", **TASK_OPTIONS)
+def report_study(store: Store, run: Run) -> str:
+    """Write the page, and return where it lies."""
+    from .figures import draw
+
+    pictures = {each: draw(each) for result in run.results.values() for each in result.figures}
+    name = report_name(run)
+    store.write(name, render(run, pictures).encode())
+    path = f"{store.url}/{name}"
+    _create_artifacts(run, pictures, path)
+    return path
+
+
+def report_name(run: Run) -> str:
+    """A partial or quick run has its own page, so it never replaces that of a whole study."""
+    is_whole = len(run.results) == len(study_of(run.paper).experiments)
+    chosen = [] if is_whole else [experiment.name for experiment in run.results]
+    parts = [run.paper, slug(run.subject.station), *chosen, *["quick"] * run.subject.quick]
+    return f"reports/study-{'-'.join(parts)}.html"
+
+
+def render(run: Run, pictures: Mapping[Figure, bytes]) -> str:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    pages.filters |= {"cell": _cell, "heading": _heading}
+    pages.tests["numeric"] = pd.api.types.is_numeric_dtype
+    return pages.get_template("study.html").render(
+        run=run,
+        study=study_of(run.paper),
+        dates=run.subject.record.dates,
+        tables_of=_tables,
+        pictures={figure: base64.b64encode(png).decode() for figure, png in pictures.items()},
+        version=__version__,
+    )
+
+
+def _tables(result: Result) -> list[Table]:
+    caption = "Scores. Skill is 1 − RMSE / the RMSE of no change."
+    return [Table("scores", caption, result.scores)] * bool(len(result.scores)) + [*result.tables]
+
+
+def _create_artifacts(run: Run, pictures: Mapping[Figure, bytes], path: str) -> None:
+    key = f"{run.site.name}-{run.paper}-{run.subject.station}{'-quick' * run.subject.quick}"
+    lines = [f"# {escape(run.title)}", f"Report: {escape(path)}"]
+    for experiment, result in run.results.items():
+        notes = [f"Not run: {result.not_run}"] if result.not_run else result.notes
+        lines += [f"## {escape(experiment.title)}", *map(escape, notes)]
+        for table in _tables(result):
+            if table.shown:
+                description = f"{run.title}. {table.caption}"
+                table_artifact(f"{key}-{experiment.name}-{table.name}", table.rows, description)
+        for figure in result.figures:
+            name = f"{key}-{experiment.name}-{figure.name}-figure"
+            image_artifact(name, pictures[figure], f"{run.title}. {figure.caption}")
+    markdown_artifact(key, "\n\n".join(lines), study_of(run.paper).title)
+
+
+def _heading(column: object) -> str:
+    *words, last = (
+        word.upper() if word in _INITIALS else word
+        for word in _HEADINGS.get(str(column), str(column)).split("_")
+    )
+    return " ".join([*words, f"({last})" if words and last in _UNITS else last])
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value):
+        return "–"
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, pd.Timestamp):
+        return f"{value:%Y-%m-%d}"
+    if not isinstance(value, float | np.floating):
+        return str(value)
+    if 0 < abs(value) < 1e-3:
+        return f"{value:.1e}"
+    return f"{value:.{3 if abs(value) < 1 else 2 if abs(value) < 100 else 1}f}"

@@ -1,0 +1,27 @@
+"""A finished run of a study."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ...models.studies.papers import Paper
+from ...models.studies.plan import Experiment, Subject
+from ...models.studies.result import Result
+from ...storage.site import Site
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    site: Site
+    paper: Paper
+    subject: Subject
+    results: Mapping[Experiment, Result]
+
+    @property
+    def title(self) -> str:
+        """It carries its caveats, so that no table or figure goes out without them."""
+        caveats = ["synthetic data"] * self.site.synthetic + ["quick run"] * self.subject.quick
+        title = f"{self.site.name}, station {self.subject.station}"
+        return f"{title} ({', '.join(caveats)})" if caveats else title
+
+    def table_name(self, experiment: Experiment, table: str) -> str:
+        return f"study_{self.paper}_{experiment.name}_{table}".replace("-", "_")
