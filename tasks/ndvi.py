@@ -14,6 +14,8 @@ from ..storage.errors import InputError
 from ..storage.ndvi import files
 from ..storage.ndvi.archive import Archive, Progress
 from ..storage.ndvi.patch import MAX_TOTAL_PIXELS, Patch
+from ..storage.ndvi.region import Region
+from ..storage.ndvi.remote import update_from_services, wanted_slots
 from ..storage.ndvi.report import finding
 from ..storage.ndvi.settings import NdviSource
 from ..storage.store import Outputs, Store
@@ -70,15 +72,37 @@ def ndvi_outputs(
 
 def _gather(
     store: Store, source: NdviSource, roi: Any, start: date, clock: date, progress: Progress
-) -> tuple[list[Patch], list[Outputs], list[Finding]]:
-    patches, refs, findings = [], [], []
+) -> tuple[list[Patch], list[Any], list[Finding]]:
+    """The patches, what identifies them in a key, and what went wrong."""
+    refs: list[Any] = []
+    patches, findings = [], []
     if source.path:
         reading = [roi, source.model_dump(include=_READING), _content(source.band_dates)]
         archive = Archive(store, result_key("ndvi-files", files.__name__, reading))
         findings += files.update_from_files(archive, source, progress)
         patches += _within_limit(archive.patches)
         refs.append(archive.save())
+    if source.source:
+        # Keyed on the ROI alone: what a service gave stays true when slopecast is upgraded.
+        archive = Archive(store, f"ndvi-services-{hashlib.sha256(repr(roi).encode()).hexdigest()}")
+        slots = wanted_slots(source, start, clock, patches)
+        region = Region(source.roi, _bounds(store, source, roi))
+        fetched, remarks = update_from_services(archive, slots, region, source, progress)
+        patches = _within_limit(patches + fetched)
+        findings += remarks
+        refs.append([archive.save(), len(fetched)])
     return patches, refs, findings
+
+
+def _bounds(store: Store, source: NdviSource, roi: Any) -> list[float]:
+    if not isinstance(source.roi, str):
+        return source.roi
+    key = result_key("ndvi-bounds", __name__, roi)
+    if not (outputs := store.recall(key)):
+        from ..storage.ndvi.roi import Roi
+
+        outputs = store.remember(key, {"bounds": Roi(source.roi).shape.bounds})
+    return list(store.get(outputs["bounds"]))
 
 
 def _within_limit(patches: list[Patch]) -> list[Patch]:

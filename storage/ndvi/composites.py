@@ -98,7 +98,7 @@ def on_grid(values: Pixels, grid: Grid, target: Grid, method: Any = Resampling.n
 
 def _coincide(grid: Grid, target: Grid) -> bool:
     """Sources round the corners of one grid differently, and spell its CRS differently."""
-    shift = ~Affine(*target.transform) * Affine(*grid.transform)
+    shift = ~Affine(*target.transform) @ Affine(*grid.transform)
     return grid[2:] == target[2:] and bool(shift.almost_equals(Affine.identity(), precision=1e-3))
 
 

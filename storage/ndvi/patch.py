@@ -11,7 +11,14 @@ Layer = Literal["ndvi", "reliability", "vi_quality", "day_of_year"]
 Pixels = NDArray[np.float32]
 
 # A sphere. The WGS 84 ellipsoid in its place would move a site by kilometres.
-SINUSOIDAL = "+proj=sinu +lon_0=0 +x_0=0 +y_0=0 +R=6371007.181 +units=m"
+RADIUS_M = 6371007.181
+SINUSOIDAL = f"+proj=sinu +lon_0=0 +x_0=0 +y_0=0 +R={RADIUS_M} +units=m"
+# The layers that the services are asked for, by their names there.
+MODIS_LAYERS: dict[str, Layer] = {
+    "250m_16_days_NDVI": "ndvi",
+    "250m_16_days_pixel_reliability": "reliability",
+    "250m_16_days_composite_day_of_the_year": "day_of_year",
+}
 
 MAX_WINDOW_PIXELS = 250_000
 MAX_TOTAL_PIXELS = 50_000_000

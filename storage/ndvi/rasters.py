@@ -19,6 +19,9 @@ from .settings import NdviSource
 
 DAMAGED = "it is cut short, corrupt or not the format that its name says. Download it again"
 
+# A NetCDF file's list of variables has no position, and a raster without one gets a finding.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
 
 class OffRasterError(UnusableRasterError):
     def __init__(self) -> None:
@@ -28,24 +31,21 @@ class OffRasterError(UnusableRasterError):
         )
 
 
-@contextmanager
-def gdal_session() -> Iterator[None]:
+def gdal_session() -> Any:
     # Listing the folder at each opening would make the cost grow with the square of its files.
-    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"), warnings.catch_warnings():
-        warnings.simplefilter("ignore", NotGeoreferencedWarning)
-        yield
+    return rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE")
 
 
 def read_geotiff(path: str, roi: Roi, source: NdviSource, size: int, opener: Any) -> list[Patch]:
-    with _opened(path, "GTiff", opener) as raster:
+    with opened(path, "GTiff", opener) as raster:
         if _last_block_end(raster) > size:
             raise UnusableRasterError(DAMAGED)
         labels = label_bands(path, [name or "" for name in raster.descriptions], source)
-        return _cut_patches(raster, PurePosixPath(path).name, labels, roi, raster.crs)
+        return cut_patches(raster, PurePosixPath(path).name, labels, roi, raster.crs)
 
 
 def read_netcdf(path: str, roi: Roi, source: NdviSource, local_copy: str) -> list[Patch]:
-    with _opened(local_copy, "netCDF") as container:
+    with opened(local_copy, "netCDF") as container:
         variables = [each.rpartition(":")[2] for each in container.subdatasets]
         variables = (
             variables or [container.tags(1)["NETCDF_VARNAME"]] if container.count else variables
@@ -54,7 +54,7 @@ def read_netcdf(path: str, roi: Roi, source: NdviSource, local_copy: str) -> lis
     named = [each for each in variables if "ndvi" in each.lower()]
     patches, stored_bytes = [], 0
     for variable in variables:
-        with _opened(f'NETCDF:"{local_copy}":{variable}', "netCDF") as raster:
+        with opened(f'NETCDF:"{local_copy}":{variable}', "netCDF") as raster:
             item_bytes = np.dtype(raster.dtypes[0]).itemsize
             stored_bytes += raster.count * raster.height * raster.width * item_bytes
             if named and variable not in named and layer_of(variable) == "ndvi":
@@ -62,7 +62,7 @@ def read_netcdf(path: str, roi: Roi, source: NdviSource, local_copy: str) -> lis
             tags = raster.tags()
             labels = label_bands(path, [variable] * raster.count, source, _times(raster, tags))
             crs = raster.crs or ("degrees_east" in tags.values() and DEGREES)
-            patches += _cut_patches(raster, PurePosixPath(path).name, labels, roi, crs)
+            patches += cut_patches(raster, PurePosixPath(path).name, labels, roi, crs)
     # The classic format is uncompressed, and its library reads zeros past the end of a file.
     with Path(local_copy).open("rb") as file:
         if file.read(3) == b"CDF" and file.seek(0, 2) < stored_bytes:
@@ -75,7 +75,7 @@ def tile_name(raster: Grid) -> str:
 
 
 @contextmanager
-def _opened(path: str, driver: str, opener: Any = None) -> Iterator[Any]:
+def opened(path: str, driver: str, opener: Any = None) -> Iterator[Any]:
     try:
         with rasterio.open(path, driver=driver, opener=opener) as raster:
             yield raster
@@ -83,7 +83,7 @@ def _opened(path: str, driver: str, opener: Any = None) -> Iterator[Any]:
         raise UnusableRasterError(DAMAGED) from None
 
 
-def _cut_patches(
+def cut_patches(
     raster: Any, file_name: str, labels: dict[int, Label], roi: Roi, crs: Any
 ) -> list[Patch]:
     if not labels:

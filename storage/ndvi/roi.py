@@ -72,7 +72,7 @@ class Roi:
             )
         rows = max(top, 0), min(bottom, raster.height)
         columns = max(left, 0), min(right, raster.width)
-        transform = Affine(*raster.transform) * Affine.translation(left, top)
+        transform = Affine(*raster.transform) @ Affine.translation(left, top)
         return Cut(
             Grid(raster.crs, transform[:6], height, width),
             Window.from_slices(rows, columns),
@@ -82,7 +82,7 @@ class Roi:
     def _in_pixels(self, grid: Grid) -> Any:
         inverse = ~Affine(*grid.transform)
         return shapely.transform(
-            self.projected(grid.crs), lambda x, y: inverse * (x, y), interleaved=False
+            self.projected(grid.crs), lambda x, y: inverse @ (x, y), interleaved=False
         )
 
     def _projected(self, crs: str) -> Any:

@@ -147,6 +147,11 @@ class NdviSource(Product):
     def _is_complete(self) -> Self:
         if not self.path and not self.source:
             raise ValueError('set `path` to rasters, or `source` to "planetary-computer" or "ornl"')
+        if self.source and (self.scale or self.composite_days < 16):
+            raise ValueError(
+                "a `source` gives 16-day MODIS composites: leave `composite_days` at 16 or more, "
+                "and set another product's `scale` under `[ndvi.products.NAME]`"
+            )
         if self.band_dates and self.first_band_date:
             raise ValueError("set `band_dates` or `first_band_date`, not both")
         return self

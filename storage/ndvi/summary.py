@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import shapely
-from rasterio.transform import Affine, array_bounds, from_bounds
+from rasterio.transform import Affine, array_bounds
 from rasterio.warp import transform_bounds
 
 from ...models.arrays import Floats
@@ -44,7 +44,7 @@ def summarise(
     if as_of:
         months = months[months["available_on"] <= pd.Timestamp(as_of)]
     valid_shares = np.isfinite(ndvi) @ coverage[inside] / coverage.sum()
-    findings += _check_values(ndvi, valid_shares, known)
+    findings += _check_values(ndvi, coverage[inside], known)
     findings += _check_calendar(composites, source) + _check_months(months, clock)
     values: dict[str, Any] = {"ndvi": months}
     if valid_shares.any():
@@ -53,14 +53,14 @@ def summarise(
     return values, findings
 
 
-def _check_values(ndvi: Any, valid_shares: Floats, patches: list[Patch]) -> list[Finding]:
+def _check_values(ndvi: Any, area: Floats, patches: list[Patch]) -> list[Finding]:
     """Signs that the rasters are not what the settings say."""
     valid = ndvi[np.isfinite(ndvi)]
     warnings = {}
-    if valid.size and (share := valid_shares.max()) < 0.9:
+    if valid.size and (share := np.isfinite(ndvi).any(axis=0) @ area / area.sum()) < 0.9:
         warnings["coverage"] = (
-            f"No composite has values for more than {share:.0%} of the ROI. If the rasters end "
-            "inside it, add the neighbouring tile; if it takes in water, redraw `roi`."
+            f"Only {share:.0%} of the ROI ever has a value. If the rasters end inside it, "
+            "add the neighbouring tile; if it takes in water, redraw `roi`."
         )
     if valid.size and (share := (valid == 0).mean()) > 0.02:
         warnings["fill"] = (
@@ -100,7 +100,6 @@ def _check_months(months: pd.DataFrame, clock: date) -> list[Finding]:
     if months.empty:
         return []
     available = months[months["available_on"] <= pd.Timestamp(clock)]
-    valued = available.dropna(subset="ndvi")
     findings = []
     if months["ndvi"].isna().all():
         message = (
@@ -111,10 +110,10 @@ def _check_months(months: pd.DataFrame, clock: date) -> list[Finding]:
     if empty := list(available.loc[available["ndvi"].isna(), "date"].dt.strftime("%Y-%m")):
         message = f"NDVI is missing for {some_of(empty)}: no valid pixel was seen."
         findings.append(finding("gaps", "warning", message))
-    if valued.empty:
+    if available.empty:
         message = f"No month of NDVI was available by {clock}. Add rasters of the record's dates."
         findings.append(finding("freshness", "warning", message))
-    elif (newest := valued.iloc[-1])["available_on"].date() + timedelta(31) <= clock:
+    elif (newest := available.iloc[-1])["available_on"].date() + timedelta(31) <= clock:
         message = (
             f"The newest NDVI is of {newest['date']:%Y-%m}, and a later month was due by {clock}. "
             "Add the newer composites; forecasts do without NDVI once it is four months late."
@@ -131,8 +130,8 @@ def _map(composite: Composite, grid: Grid, roi: Roi) -> dict[str, Any]:
     margin = abs(top - bottom) / grid.height * MARGIN / 2
     widening = margin / np.cos(np.radians(north))
     west, south, east, north = west - widening, south - margin, east + widening, north + margin
-    transform = from_bounds(west, south, east, north, _MAP_CELLS, _MAP_CELLS)
-    values = on_grid(composite.ndvi, grid, Grid(DEGREES, transform[:6], _MAP_CELLS, _MAP_CELLS))
+    transform = (east - west) / _MAP_CELLS, 0.0, west, 0.0, (south - north) / _MAP_CELLS, north
+    values = on_grid(composite.ndvi, grid, Grid(DEGREES, transform, _MAP_CELLS, _MAP_CELLS))
     rings = shapely.get_rings(shapely.get_parts(roi.shape.simplify(margin / 100)))
     return {
         "date": composite.start.isoformat(),
