@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from .arrays import Floats, Weights
+from .forecasters.base import EXPLANATION_COLUMNS
 from .forecasters.registry import Model
 from .history import History
 from .periods import Step, shifted
@@ -77,6 +79,14 @@ def forecast_block(
             forecasts[row, record.columns(history)] = np.mean(paths, axis=0)
     forecasts[~record.reporting[block]] = np.nan
     return forecasts
+
+
+def explain(record: Record, model: Model, weights: Sequence[Weights]) -> pd.DataFrame:
+    """What the model, with the first of these weights, attributes the movement to."""
+    learnt = weights[0] if weights else {}
+    if model.entry.trained and not learnt:
+        return pd.DataFrame(columns=EXPLANATION_COLUMNS)
+    return model.build().explain(learnt, record.at(-1))
 
 
 def join_blocks(record: Record, horizon: int, parts: Sequence[tuple[range, Floats]]) -> Floats:

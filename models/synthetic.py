@@ -48,7 +48,7 @@ def simulate(
     random = np.random.default_rng(seed)
     last = pd.Timestamp(end)
     dates = pd.date_range(last - pd.DateOffset(years=years), last, inclusive="right", unit="us")
-    day = dates.dayofyear.to_numpy()
+    day = dates.day_of_year.to_numpy()
     summer = np.exp(-(((day - 200) / 65) ** 2))
 
     wetness = random.lognormal(0, 0.22, years + 1)[dates.year - dates.year[0]]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic import AfterValidator, BaseModel, ConfigDict, PlainSerializer, ValidationInfo
 
 
 class Section(BaseModel):
@@ -18,5 +18,16 @@ def _beside_site_file(location: str, info: ValidationInfo) -> str:
     return str(info.context["folder"] / Path(location).expanduser())
 
 
-# A file, a glob or a URL. A relative one is resolved against the site file's folder.
-Location = Annotated[str, AfterValidator(_beside_site_file)]
+def _without_secrets(location: str) -> str:
+    from .sources import shown
+
+    return shown(location) if "://" in location else location
+
+
+# A file, a glob or a URL. A relative one is resolved against the site file's folder. As JSON, in
+# keys and reports, a URL loses its credentials.
+Location = Annotated[
+    str,
+    AfterValidator(_beside_site_file),
+    PlainSerializer(_without_secrets, when_used="json"),
+]

@@ -3,6 +3,7 @@
 import difflib
 import os
 import tomllib
+from collections.abc import Iterable
 from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -12,7 +13,7 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_validator
 from pydantic_core import ErrorDetails
 
-from ..models.forecasters.registry import DEFAULT_MODELS, NAIVE_RULES, REGISTRY, Model
+from ..models.forecasters.registry import DEFAULT_MODELS, ISSUED, NAIVE_RULES, REGISTRY, Model
 from ..models.periods import Step
 from .alert_settings import AlertSettings
 from .errors import InputError
@@ -27,6 +28,12 @@ from .tables.settings import (
     ReservoirSource,
     TableSource,
 )
+
+
+def check_model_names(names: list[str]) -> None:
+    for name in names:
+        if name not in (known := [ISSUED, *REGISTRY]):
+            raise InputError(f"There is no model `{name}`. Choose from {', '.join(known)}.")
 
 
 def _registered(name: str) -> str:
@@ -61,7 +68,7 @@ class Schedule(Section):
     cron: str = Field("0 6 1 * *", description="Minute, hour, day, month and weekday.")
     timezone: str = Field("UTC", description="An IANA name, such as `Asia/Shanghai`.")
     settle_s: float = Field(
-        20.0, gt=0, description="How long the sources must rest before landed data starts a run."
+        15.0, ge=10, description="How long the sources must rest before landed data starts a run."
     )
     poll_s: float = Field(900.0, gt=0, description="How often sources at a URL are looked at.")
 
@@ -129,9 +136,32 @@ def open_site(path: str | Path, as_of: date | None = None) -> tuple[Site, Store]
         raise InputError(
             "\n".join(f"{file}: {_explain(each)}" for each in error.errors())
         ) from None
+    return site, Store(f"{store_root(file)}/{site.name}", as_of)
+
+
+def open_sites(paths: Iterable[str | Path]) -> list[tuple[Site, Store]]:
+    return [open_site(path) for path in paths]
+
+
+def site_name(path: str | Path) -> str:
+    """A name to report a run under, even if its site file cannot be read."""
+    try:
+        return open_site(path)[0].name
+    except InputError:
+        return site_file(path).parent.name
+
+
+def store_root(file: Path) -> str:
     root = os.environ.get("SLOPECAST_STORE") or str(file.parent / "store")
-    root = root.rstrip("/") if "://" in root else str(Path(root).expanduser().resolve())
-    return site, Store(f"{root}/{site.name}", as_of)
+    if "://" not in root:
+        return str(Path(root).expanduser().resolve())
+    if "@" in root or "?" in root:
+        # The store's address is shown in logs and in runs' parameters.
+        raise InputError(
+            "SLOPECAST_STORE must hold no credentials or options. Give those to fsspec through "
+            "the environment, as AWS_ACCESS_KEY_ID or FSSPEC_S3_ENDPOINT_URL."
+        )
+    return root.rstrip("/")
 
 
 def site_file(path: str | Path) -> Path:

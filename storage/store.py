@@ -5,7 +5,7 @@ import os
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
@@ -44,13 +44,28 @@ class Manifest(BaseModel):
     published: Outputs = {}
     # When each command last published.
     published_at: dict[str, datetime] = {}
+    # For each command, the list of keys that its last run used.
+    keys_used: Outputs = {}
     issues: list[Issue] = []
     # The outputs of the last two refreshes whose data differed, oldest first.
     refreshes: list[Outputs] = []
+    # The alerts that were last raised from readings alone. Published ones may add to them.
+    raised_alerts: Ref = ""
     # The alert levels that events last told of, by station.
     announced_levels: dict[str, str] = {}
     # What the sources looked like when the last refresh began, for the watcher.
     sources_signature: str = ""
+
+    def add(self, command: str, outputs: Outputs, keys_used: Ref) -> None:
+        self.published |= outputs
+        self.published_at[command] = datetime.now(UTC)
+        self.keys_used[command] = keys_used
+
+    def refs(self) -> set[Ref]:
+        """Every object that the manifest names."""
+        named = [self.published, self.keys_used, *self.refreshes]
+        named += [issue.inputs | {"forecast": issue.forecast} for issue in self.issues]
+        return {ref for outputs in named for ref in outputs.values()}
 
 
 @dataclass(frozen=True)
@@ -59,6 +74,8 @@ class Store:
 
     url: str
     as_of: date | None = None
+    # The keys that this run has recalled or stored. Pruning spares them.
+    used: set[str] = field(default_factory=set, compare=False, repr=False)
 
     def put(self, value: Any) -> Ref:
         blob = encode(value)
@@ -75,6 +92,7 @@ class Store:
 
     def recall(self, key: str) -> Outputs | None:
         """What a stage gave for this key, if all of it is still here."""
+        self.used.add(key)
         try:
             outputs: Outputs = json.loads(self.read(f"stages/{key}.json"))
         except (FileNotFoundError, ValueError):
@@ -82,6 +100,7 @@ class Store:
         return outputs if all(map(self.has, outputs.values())) else None
 
     def remember(self, key: str, values: Mapping[str, Any]) -> Outputs:
+        self.used.add(key)
         outputs = {name: self.put(value) for name, value in values.items()}
         self.write(f"stages/{key}.json", json.dumps(outputs).encode())
         return outputs
@@ -109,8 +128,7 @@ class Store:
     def publish(self, command: str, outputs: Outputs) -> None:
         """Replace these outputs at once, and leave the others."""
         with self.editing() as manifest:
-            manifest.published |= outputs
-            manifest.published_at[command] = datetime.now(UTC)
+            manifest.add(command, outputs, self.put(sorted(self.used)))
 
     def table(self, name: str) -> pd.DataFrame:
         """The latest published table of this name."""
@@ -146,6 +164,11 @@ class Store:
 
     def path(self, name: str) -> str:
         return f"{self._root}/{name}"
+
+    @property
+    def bulletin_name(self) -> str:
+        """Where a copy of the published bulletin is kept, for people to open."""
+        return f"replays/{self.as_of}.html" if self.as_of else "bulletin.html"
 
     @property
     def is_local(self) -> bool:

@@ -39,3 +39,12 @@ def prefect_server():
 
     with prefect_test_harness(server_startup_timeout=180):
         yield PREFECT_API_URL.value()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment():
+    """Tests never write to the store, or call the server, that the developer has configured."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in "SLOPECAST_STORE", "PREFECT_API_URL", "PREFECT_API_AUTH_STRING":
+            patch.delenv(name, raising=False)
+        yield

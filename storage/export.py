@@ -1,0 +1,16 @@
+"""Tables as CSV that is safe to open in a spreadsheet."""
+
+from typing import BinaryIO
+
+import pandas as pd
+
+# A spreadsheet runs a cell that starts like this as a formula.
+_FORMULA = r"^([=+\-@\t\r])"
+
+
+def write_csv(table: pd.DataFrame, target: BinaryIO) -> None:
+    text = table.select_dtypes(["str", "category", "object"])
+    guarded = {
+        name: text[name].astype("str").str.replace(_FORMULA, r"'\1", regex=True) for name in text
+    }
+    table.assign(**guarded).to_csv(target, index=False, encoding="utf-8", lineterminator="\n")
