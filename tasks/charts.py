@@ -57,6 +57,8 @@ def png(chart: Figure, dpi: int = 110) -> bytes:
 def svg(chart: Figure) -> str:
     """An `<svg>` element, to be placed in a page."""
     buffer = io.StringIO()
-    chart.savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    chart.savefig(
+        buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    )
     document = buffer.getvalue()
     return document[document.index("<svg") :]

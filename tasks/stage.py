@@ -4,6 +4,7 @@ Prefect's own cache misses edited files, changed imports and deleted outputs, an
 machine. The store has none of those faults, and every worker shares it.
 """
 
+import logging
 from collections.abc import Callable, Mapping
 from functools import wraps
 from inspect import signature
@@ -14,7 +15,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
-from ..storage.errors import SourceUnavailableError
+from ..storage.errors import RunError, SourceUnavailableError
 from ..storage.store import Outputs, Store
 from .keys import result_key
 
@@ -27,6 +28,17 @@ def is_passing_fault(_task: Any, _run: Any, state: State[Any]) -> bool:
     """Retry network faults, but not bad data or a bug."""
     return isinstance(state.data, SourceUnavailableError | ConnectionError | TimeoutError)
 
+
+def _without_traceback(line: logging.LogRecord) -> bool:
+    """An error that explains itself is logged as its message alone."""
+    error = line.exc_info[1] if line.exc_info else None
+    if isinstance(error, RunError) or (isinstance(error, OSError) and error.errno):
+        line.msg, line.args, line.exc_info = "%s", (str(error),), None
+    return True
+
+
+for _logger in "prefect.flow_runs", "prefect.task_runs":
+    logging.getLogger(_logger).addFilter(_without_traceback)
 
 # For every task, reused or not: `@task(name=..., **TASK_OPTIONS)`.
 TASK_OPTIONS: dict[str, Any] = {

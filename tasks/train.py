@@ -11,6 +11,7 @@ from ..storage.store import Outputs, Store
 from .keys import result_key
 from .progress import with_progress
 from .stage import TASK_OPTIONS
+from .training_pool import pack, pickup_deadline_s, train_on_pool
 from .workers import in_worker
 
 
@@ -27,18 +28,21 @@ def train_one(store: Store, fit: Fit, key: str) -> Outputs:
 def train(store: Store, fits: Sequence[Fit]) -> list[Outputs]:
     """Each fit's `weights` and its training time in `seconds`. Stored fits are not repeated."""
     keys = [fit_key(fit) for fit in fits]
-    stored = {key: outputs for key in set(keys) if (outputs := store.recall(key))}
-    missing = {key: fit for key, fit in zip(keys, fits, strict=True) if key not in stored}
-    get_run_logger().info("Fits: %d reused, %d to train", len(stored), len(missing))
-    futures = {
-        key: train_one.with_options(task_run_name=_title(fit)).submit(store, fit, key)
+    missing = {key: fit for key, fit in zip(keys, fits, strict=True) if not store.recall(key)}
+    get_run_logger().info("Fits: %d reused, %d to train", len({*keys}) - len(missing), len(missing))
+    networks = {key: fit for key, fit in missing.items() if fit.model.entry.network}
+    if networks and (deadline_s := pickup_deadline_s()) is not None:
+        train_on_pool(store, pack(store, networks.values()), deadline_s)
+        missing = {key: fit for key, fit in missing.items() if not store.recall(key)}
+    futures = [
+        train_one.with_options(task_run_name=_title(fit)).submit(store, fit, key)
         for key, fit in missing.items()
-    }
-    for _ in with_progress(as_completed(list(futures.values())), len(futures), "Training"):
+    ]
+    for _ in with_progress(as_completed(futures), len(futures), "Training"):
         pass
     # A failed task fails its flow only when its result is asked for.
-    stored |= {key: future.result() for key, future in futures.items()}
-    return [stored[key] for key in keys]
+    trained = dict(zip(missing, [future.result() for future in futures], strict=True))
+    return [store.recall(key) or trained[key] for key in keys]
 
 
 def _title(fit: Fit) -> str:

@@ -1,0 +1,122 @@
+"""`slopecast up`: a server, two workers, the deployments and a watcher, on this machine."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import psutil
+
+from ..storage.errors import InputError
+from ..storage.site import open_sites
+from .server import AUTH_VARIABLE, create_app, is_loopback
+
+_LOOK_EVERY_S = 2.0
+_GRACE_S = 15.0
+_log = logging.getLogger(__name__)
+
+
+def up(files: Sequence[Path], host: str, port: int, pickup_deadline_s: float) -> None:
+    """Run until Ctrl-C or SIGTERM, or until one of the parts dies."""
+    open_sites(files)
+    address = _configure(host, port)
+    stop = threading.Event()
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        signal.signal(number, lambda *_: stop.set())
+
+    with ExitStack() as running:
+        factory = f"{create_app.__module__}:{create_app.__name__}"
+        serve = ["uvicorn", "--factory", factory, "--host", host, "--port", str(port)]
+        serve += ["--log-level", "warning", "--timeout-graceful-shutdown", "3"]
+        parts = {"server": running.enter_context(_process(*serve))}
+        # Prefect reads its settings when it is imported, so only now.
+        from .register import CPU_POOL, TRAINING_POOL, register
+        from .watcher import Watcher
+
+        while not _is_healthy(address):
+            _check_alive(parts)
+            if stop.wait(0.2):
+                return
+        register(files, pickup_deadline_s)
+        for pool, runs_at_once in (
+            (CPU_POOL, max((os.cpu_count() or 1) // 2, 2)),
+            (TRAINING_POOL, 1),
+        ):
+            work = ["prefect", "worker", "start", "--pool", pool, "--limit", str(runs_at_once)]
+            parts[f"{pool} worker"] = running.enter_context(_process(*work))
+        watchers = [Watcher(file) for file in files]
+        print(f"slopecast is up. The Prefect UI is at {address} (Ctrl-C stops it).", flush=True)
+
+        while not stop.wait(_LOOK_EVERY_S):
+            _check_alive(parts)
+            for watcher in watchers:
+                try:
+                    watcher.check()
+                except httpx.HTTPError as error:
+                    _log.warning("Will announce %s's data again: %s", watcher.name, error)
+
+
+def _configure(host: str, port: int) -> str:
+    """Set what the server, the workers and this process share. Returns the UI's address."""
+    password = os.environ.get(AUTH_VARIABLE)
+    if not is_loopback(host) and not password:
+        raise InputError(
+            f"Whoever reaches {host} could run code on this machine. "
+            f"Set {AUTH_VARIABLE}=user:password, or leave out --host."
+        )
+    try:
+        socket.create_server((host, port)).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}. "
+            "Choose another with --port."
+        ) from None
+    address = f"http://{'127.0.0.1' if host == '0.0.0.0' else host}:{port}"
+    os.environ |= {
+        "PREFECT_API_URL": f"{address}/api",
+        "PREFECT_SERVER_UI_API_URL": "/api",
+        **({"PREFECT_API_AUTH_STRING": password} if password else {}),
+    }
+    # Leases in memory are lost in a restart, which crashes healthy runs and strands dead ones.
+    leases = "prefect.server.concurrency.lease_storage.filesystem"
+    os.environ.setdefault("PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE", leases)
+    os.environ.setdefault("PREFECT_WORKER_QUERY_SECONDS", "2")
+    return address
+
+
+def _is_healthy(address: str) -> bool:
+    try:
+        return httpx.get(f"{address}/api/health", trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
+def _check_alive(parts: dict[str, psutil.Popen]) -> None:
+    for name, process in parts.items():
+        if process.poll() is not None:
+            raise InputError(f"The {name} stopped. Its last lines above say why.")
+
+
+@contextmanager
+def _process(module: str, *arguments: str) -> Iterator[psutil.Popen]:
+    """In a session of its own, so that Ctrl-C stops the parts in order: workers, then server."""
+    command = [sys.executable, "-m", module, *arguments]
+    process = psutil.Popen(command, stdout=sys.stderr, start_new_session=True)
+    try:
+        yield process
+    finally:
+        family = [process]
+        with suppress(psutil.NoSuchProcess):
+            family += process.children(recursive=True)
+            # A worker ignores SIGTERM while it has runs; SIGINT makes it end them, and report it.
+            process.send_signal(signal.SIGINT)
+        psutil.wait_procs([process], _GRACE_S)
+        for survivor in family:
+            with suppress(psutil.NoSuchProcess):
+                survivor.kill()

@@ -1,0 +1,59 @@
+"""Refresh many sites, each apart from the others' failures."""
+
+from typing import Annotated, Any
+
+from prefect import flow, get_run_logger, task
+from prefect.futures import as_completed
+from prefect.task_runners import ThreadPoolTaskRunner
+from pydantic import Field
+
+from ..storage.errors import InputError, RunError
+from ..tasks.fleet import report_fleet
+from ..tasks.progress import with_progress
+from ..tasks.stage import TASK_OPTIONS
+from ..tasks.workers import WORKERS
+from .parameters import AsOf
+from .refresh import refresh
+
+
+@flow(name="fleet")
+def fleet(
+    sites: Annotated[list[str], Field(description="The site files' absolute paths.")],
+    as_of: AsOf = None,
+    dask_scheduler: Annotated[
+        str | None,
+        Field(description="A Dask scheduler's address, such as tcp://host:8786, to run them on."),
+    ] = None,
+) -> None:
+    """Refresh every site. The run fails, after the others have finished, if any site did."""
+    failures = {}
+    with _task_runner(dask_scheduler) as runner:
+        futures = {
+            runner.submit(refresh_site, {"site": site, "as_of": as_of}): site for site in sites
+        }
+        for future in with_progress(as_completed(list(futures)), len(futures), "Sites"):
+            try:
+                future.result()
+            except Exception as error:
+                get_run_logger().error("%s failed: %s", futures[future], error)
+                failures[futures[future]] = str(error)
+    if not as_of:
+        report_fleet(sites, failures)
+    if failures:
+        listed = "\n".join(f"{site}: {reason}" for site, reason in failures.items())
+        raise RunError(f"{len(failures)} of {len(sites)} sites failed.\n{listed}")
+
+
+@task(name="refresh-site", task_run_name="refresh {site}", **TASK_OPTIONS)
+def refresh_site(site: str, as_of: AsOf) -> None:
+    refresh(site, as_of)
+
+
+def _task_runner(dask_scheduler: str | None) -> Any:
+    if not dask_scheduler:
+        return ThreadPoolTaskRunner(max_workers=WORKERS)
+    try:
+        from prefect_dask import DaskTaskRunner
+    except ImportError:
+        raise InputError('Dask is not installed. Run `pip install ".[dask]"`.') from None
+    return DaskTaskRunner(address=dask_scheduler)

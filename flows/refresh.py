@@ -1,0 +1,90 @@
+"""The main job."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from prefect import flow
+from prefect.client.schemas.objects import FlowRun, State
+from prefect.runtime import flow_run
+from pydantic import Field
+
+from ..storage.lock import writing
+from ..storage.site import open_site, site_name
+from ..tasks.alerts import enrich_alerts, raise_alerts
+from ..tasks.bulletin.write import write_bulletin
+from ..tasks.decompose import decompose
+from ..tasks.events import REFRESH_FAILED, announce
+from ..tasks.issue import explain_models, score
+from ..tasks.landing import look_at_sources
+from ..tasks.publish import (
+    ALERT_TABLES,
+    previous_refresh,
+    publish_alerts,
+    publish_refresh,
+    show_bulletin,
+    with_issue,
+)
+from ..tasks.report import report_forecast, report_metrics, report_validation
+from .backtest import forecasting_stages
+from .parameters import AsOf, SitePath
+from .prepare import alignment_stages, reading_stages
+
+
+def _run_name() -> str:
+    return f"refresh {site_name(flow_run.parameters['site'])}"
+
+
+def _announce_failure(_flow: Any, run: FlowRun, state: State[Any]) -> None:
+    if not run.parameters.get("as_of"):
+        announce(REFRESH_FAILED, site_name(run.parameters["site"]), {"reason": state.message})
+
+
+@flow(
+    name="refresh",
+    flow_run_name=_run_name,
+    on_failure=[_announce_failure],
+    on_crashed=[_announce_failure],
+)
+def refresh(
+    site: SitePath,
+    as_of: AsOf = None,
+    wait_for_rest: Annotated[
+        bool, Field(description="Wait while a source file is still being written.")
+    ] = False,
+) -> None:
+    """Take a site's records through to its forecast, alert levels and bulletin."""
+    settings, store = open_site(site, as_of)
+    step, horizon = settings.step, settings.horizon
+    with writing(store):
+        signature = look_at_sources(settings, site, wait_for_rest)
+        screened = reading_stages(settings, store)
+        results, readings = screened.results, screened.results.outputs["readings"]
+
+        raised = raise_alerts(store, readings, step, screened.clock, settings.alerts)
+        results.add(raised, *ALERT_TABLES)
+        if publish_alerts(store, settings, raised):
+            # Should training fail, the bulletin must not go on showing the old level.
+            early = results.complete(settings)
+            previous = previous_refresh(store, early)
+            show_bulletin(
+                store, write_bulletin(store, settings, early, previous, datetime.now(UTC))
+            )
+
+        prepared = alignment_stages(settings, screened, step)
+        record = prepared.record
+        results.add(decompose(store, record), "components")
+
+        issued, served = forecasting_stages(settings, store, record, settings.training.members)
+        results.add(issued, "forecast", "weights")
+        results.add(score(store, [issued["backtest"]], None, None), "backtest", "metrics")
+        results.add(explain_models(store, record, served), "explanations")
+        results.add(enrich_alerts(store, raised, issued["backtest"], step), *ALERT_TABLES)
+
+        outputs, now = results.complete(settings), datetime.now(UTC)
+        inputs = prepared.aligned | {"inputs": outputs["inputs"]}
+        issues = with_issue(store, issued["forecast"], inputs, now)
+        outputs |= write_bulletin(store, settings, outputs, previous_refresh(store, outputs), now)
+        publish_refresh(store, settings, outputs, issues, signature, now)
+    report_validation(store, settings, outputs)
+    report_metrics(store, settings, outputs)
+    report_forecast(store, settings, outputs)

@@ -1,0 +1,20 @@
+"""The child run that a GPU worker takes."""
+
+from typing import Annotated
+
+from prefect import flow
+from pydantic import Field
+
+from ..storage.store import Store
+from ..tasks.train import train
+from ..tasks.training_pool import unpack
+
+
+@flow(name="train")
+def train_batch(
+    store: Annotated[str, Field(description="The site's store, as this worker reaches it.")],
+    batch: Annotated[str, Field(description="The stored list of fits, as the parent wrote it.")],
+) -> None:
+    """Train the networks of a refresh or a study. Those runs start it; it publishes nothing."""
+    site_store = Store(store)
+    train(site_store, unpack(site_store, batch))
