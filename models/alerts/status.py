@@ -84,7 +84,7 @@ def _statuses(rows: pd.DataFrame) -> list[StationStatus]:
 
 
 def _site_level(stations: Sequence[StationStatus]) -> tuple[str, str]:
-    """The highest level, but never `normal` on the word of a few, or after a warning fell silent."""
+    """The highest level, but never `normal` on the word of a few, or once a warning is silent."""
     level = max((each.level for each in stations), key=LEVELS.index)
     agreeing = [each for each in stations if each.level == level]
     newest = max(each.reading_time for each in stations)
