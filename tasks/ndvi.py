@@ -13,7 +13,7 @@ from ..models.findings import Finding, findings_table
 from ..storage.errors import InputError
 from ..storage.ndvi import files
 from ..storage.ndvi.archive import Archive, Progress
-from ..storage.ndvi.patch import MAX_TOTAL_PIXELS, Patch
+from ..storage.ndvi.patch import MAX_TOTAL_PIXELS, Patch, count_pixels
 from ..storage.ndvi.region import Region
 from ..storage.ndvi.remote import update_from_services, wanted_slots
 from ..storage.ndvi.report import finding
@@ -106,7 +106,7 @@ def _bounds(store: Store, source: NdviSource, roi: Any) -> list[float]:
 
 
 def _within_limit(patches: list[Patch]) -> list[Patch]:
-    if sum(patch.values.size for patch in patches) > MAX_TOTAL_PIXELS:
+    if count_pixels(patches) > MAX_TOTAL_PIXELS:
         raise InputError(
             f"The rasters hold over {MAX_TOTAL_PIXELS:,} pixels of the ROI. "
             "Draw a smaller `roi`, or narrow `path`."

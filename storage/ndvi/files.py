@@ -2,133 +2,93 @@
 
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
-import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from ...models.findings import Finding
+from ..errors import InputError, SourceUnavailableError
+from ..sources import explained, is_http, list_files, shown, signature, version
 from .archive import Archive, Entry, Progress
-from .patch import MAX_TOTAL_PIXELS, Patch, UnusableRasterError
+from .patch import MAX_TOTAL_PIXELS, UnusableRasterError, count_pixels
 from .report import finding, some_of
 from .settings import NdviSource
 
-if TYPE_CHECKING:
-    from .roi import Roi
+_SUFFIXES = ".tif", ".tiff", ".nc", ".nc4", ".hdf"
 
-MAX_FILES = 50_000
 
-_GEOTIFF, _HDF4 = (".tif", ".tiff"), ".hdf"
-_SUFFIXES = (*_GEOTIFF, ".nc", ".nc4", _HDF4)
-_STAMP_FIELDS = ("size", "mtime", "created", "ETag", "etag", "LastModified", "Last-Modified")
+class RasterFile(NamedTuple):
+    # Without credentials.
+    path: str
+    stamp: str
+    # The fsspec file system; None for an HTTP address, which is the source's `path`.
+    system: Any = None
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.system, LocalFileSystem)
 
 
 def update_from_files(archive: Archive, source: NdviSource, progress: Progress) -> list[Finding]:
     try:
-        files, found = _list_rasters(str(source.path))
-    except UnusableRasterError as error:
-        kept = " The run uses what was read before." if archive.patches else ""
-        return [finding("files", "error", f"{_shown(str(source.path))}: {error}.{kept}")]
-    archive.entries = {path: entry for path, entry in archive.entries.items() if path in found}
-    changed = [
-        path for path in found if archive.entries.get(path, Entry()).stamp != _stamp(found[path])
-    ]
-    if changed:
-        from .rasters import gdal_session
-        from .roi import Roi
-
-        roi = Roi(source.roi)
-        pixels = sum(patch.values.size for patch in archive.patches)
-        with gdal_session():
-            for path in progress(changed, len(changed), "Reading NDVI rasters"):
-                earlier = archive.entries.get(path, Entry()).patches
-                entry = _read_entry(files, path, found[path], roi, source, earlier)
-                archive.entries[path] = entry
-                pixels += sum(each.values.size for each in entry.patches)
-                pixels -= sum(each.values.size for each in earlier)
-                if pixels > MAX_TOTAL_PIXELS:
-                    break  # The caller refuses an archive of this size.
+        found = _list_rasters(str(source.path))
+    except (InputError, SourceUnavailableError) as error:
+        outcome = (
+            "uses what was read before" if archive.patches else "goes on without these rasters"
+        )
+        return [finding("files", "error", f"{error} The run {outcome}.")]
+    archive.entries = {file.path: archive.entries.get(file.path, Entry()) for file in found}
+    if changed := [file for file in found if archive.entries[file.path].stamp != file.stamp]:
+        _read_into(archive, changed, source, progress)
     return _problems(archive)
 
 
-def _list_rasters(location: str) -> tuple[Any, dict[str, dict[str, Any]]]:
-    try:
-        files, pattern = fsspec.url_to_fs(location, use_listings_cache=False)
-        if pattern.partition("?")[0].lower().endswith(_SUFFIXES) and files.isfile(pattern):
-            found = {pattern: files.info(pattern)}
-        elif files.isdir(pattern):
-            found = files.find(pattern, detail=True)
-        else:
-            found = files.glob(pattern, detail=True)
-    # Each fsspec backend has its own kinds of error.
-    except Exception as error:
-        raise UnusableRasterError(
-            f"it cannot be listed ({type(error).__name__}). Check `path`, and access to it"
-        ) from None
-    rasters = {
-        # A link's own stamp stays as it is when its target changes.
-        path: _followed(files, path, info)
-        for path, info in sorted(found.items())
-        if (name := PurePosixPath(_shown(path)).name).lower().endswith(_SUFFIXES)
-        and not name.startswith(".")
-    }
-    if not rasters:
-        raise UnusableRasterError(
-            f"no {', '.join(_SUFFIXES)} file is there. Check `path`, and that the source is up"
-        )
-    if len(rasters) > MAX_FILES:
-        raise UnusableRasterError(
-            f"{len(rasters):,} rasters are there, and the limit is {MAX_FILES:,}. Narrow `path`"
-        )
-    return files, rasters
+def _list_rasters(location: str) -> list[RasterFile]:
+    if is_http(location):
+        found = [RasterFile(shown(location), signature(location))]
+    else:
+        with explained(location):
+            system, listing = list_files(location)
+        found = [
+            RasterFile(each["name"], " ".join(version(each)), system) for each in listing.values()
+        ]
+    if rasters := [file for file in found if file.path.lower().endswith(_SUFFIXES)]:
+        return [_with_sidecars(file) if file.is_local else file for file in rasters]
+    raise InputError(
+        f"There is no {', '.join(_SUFFIXES)} file at {shown(location)}. Correct `path`."
+    )
 
 
-def _followed(files: Any, path: str, info: dict[str, Any]) -> dict[str, Any]:
-    if info.get("islink") and (target := Path(path).resolve()).exists():
-        return dict(files.info(target))
-    return info
+def _with_sidecars(file: RasterFile) -> RasterFile:
+    """A file beside a raster may give its position, CRS or nodata value."""
+    sidecars = Path(f"{file.path}.aux.xml"), Path(PurePosixPath(file.path).with_suffix(".tfw"))
+    times = [each.stat().st_mtime_ns for each in sidecars if each.exists()]
+    return file._replace(stamp=f"{file.stamp} {times}")
 
 
-def _stamp(info: dict[str, Any]) -> str:
-    return " ".join(str(info.get(field, "")) for field in _STAMP_FIELDS)
+def _read_into(
+    archive: Archive, changed: list[RasterFile], source: NdviSource, progress: Progress
+) -> None:
+    from .formats import Reader
+    from .rasters import gdal_session
 
-
-def _read_entry(
-    files: Any,
-    path: str,
-    info: dict[str, Any],
-    roi: "Roi",
-    source: NdviSource,
-    earlier: list[Patch],
-) -> Entry:
-    """A file that has gone bad loses nothing: its earlier patches stay."""
-    try:
-        return Entry(_read(files, path, info.get("size") or 0, roi, source), _stamp(info))
-    except UnusableRasterError as error:
-        return Entry(earlier, _stamp(info), str(error))
-    except OSError as error:
-        # Without a stamp, the next run tries again.
-        cause = error.strerror or type(error).__name__
-        return Entry(earlier, "", f"it cannot be opened ({cause}). Check access to it")
-
-
-def _read(files: Any, path: str, size: int, roi: "Roi", source: NdviSource) -> list[Patch]:
-    from .rasters import read_geotiff, read_netcdf
-
-    suffix = PurePosixPath(path).suffix.lower()
-    is_local = isinstance(files, LocalFileSystem)
-    if suffix in _GEOTIFF:
-        return read_geotiff(path, roi, source, size, None if is_local else files)
-    with TemporaryDirectory() as folder:
-        local_copy = path if is_local else f"{folder}/raster{suffix}"
-        if not is_local:
-            files.get_file(path, local_copy)
-        if suffix == _HDF4:
-            from .hdf4 import read_hdf4
-
-            return read_hdf4(path, roi, source, local_copy)
-        return read_netcdf(path, roi, source, local_copy)
+    reader = Reader(source)
+    pixels = count_pixels(archive.patches)
+    with gdal_session():
+        for file in progress(changed, len(changed), "Reading NDVI rasters"):
+            # A file that has gone bad loses nothing: its earlier patches stay.
+            earlier = archive.entries[file.path].patches
+            try:
+                entry = Entry(reader.read(file), file.stamp)
+            except UnusableRasterError as error:
+                entry = Entry(earlier, file.stamp, str(error))
+            except (InputError, SourceUnavailableError) as error:
+                # Without a stamp, the next run tries again.
+                entry = Entry(earlier, "", str(error).rstrip("."))
+            archive.entries[file.path] = entry
+            pixels += count_pixels(entry.patches) - count_pixels(earlier)
+            if pixels > MAX_TOTAL_PIXELS:
+                break  # The caller refuses an archive of this size.
 
 
 def _problems(archive: Archive) -> list[Finding]:
@@ -136,7 +96,7 @@ def _problems(archive: Archive) -> list[Finding]:
     paths = defaultdict(list)
     for path, entry in sorted(archive.entries.items()):
         if entry.problem:
-            paths[entry.problem, bool(entry.patches)].append(_shown(path))
+            paths[entry.problem, bool(entry.patches)].append(path)
     return [
         finding(
             "raster",
@@ -146,8 +106,3 @@ def _problems(archive: Archive) -> list[Finding]:
         )
         for (problem, kept), names in paths.items()
     ]
-
-
-def _shown(location: str) -> str:
-    """A URL's query may hold a signature."""
-    return location.partition("?")[0] if location.startswith("http") else location

@@ -9,7 +9,7 @@ from pyhdf.SD import SD
 
 from .names import label_bands
 from .patch import SINUSOIDAL, Grid, Patch, UnusableRasterError
-from .rasters import DAMAGED, OffRasterError, tile_name
+from .rasters import DAMAGED, OffRasterError
 from .roi import Roi
 from .settings import NdviSource
 
@@ -36,7 +36,7 @@ def _patches(granule: SD, path: str, roi: Roi, source: NdviSource) -> list[Patch
         layer = granule.select(layers[position])
         values = layer[cut.inside.toslices()]
         pixels = cut.pad(np.where(values == layer.attributes().get("_FillValue"), np.nan, values))
-        patches.append(Patch(label, PurePosixPath(path).name, tile_name(whole), cut.grid, pixels))
+        patches.append(Patch(label, PurePosixPath(path).name, whole.tile, cut.grid, pixels))
     return patches
 
 

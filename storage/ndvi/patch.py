@@ -35,6 +35,11 @@ class Grid(NamedTuple):
     height: int
     width: int
 
+    @property
+    def tile(self) -> str:
+        """Tells a raster from its neighbour, but not from a copy with a rounded corner."""
+        return f"{self.transform[2]:.6g} {self.transform[5]:.6g} {self.width}x{self.height}"
+
 
 class Label(NamedTuple):
     """Which composite a layer belongs to, and what it holds."""
@@ -52,7 +57,6 @@ class Patch:
 
     label: Label
     file_name: str
-    # Tells the layers of one tile from those of its neighbour.
     tile: str
     grid: Grid
     values: Pixels
@@ -60,3 +64,7 @@ class Patch:
     dtype: str = "int16"
     scale: float = 1.0
     offset: float = 0.0
+
+
+def count_pixels(patches: list[Patch]) -> int:
+    return sum(patch.values.size for patch in patches)

@@ -90,7 +90,7 @@ def _search(service: Service, region: Region, slots: list[Slot]) -> list[Granule
 
 
 def _read(granule: Granule, region: Region, service: Service, token: Token) -> list[Patch]:
-    from .rasters import OffRasterError, cut_patches, gdal_session, opened
+    from .rasters import OffRasterError, cut_patches, gdal_session, grid_of, opened
 
     patches = []
     for key, href in granule.hrefs.items():
@@ -98,7 +98,9 @@ def _read(granule: Granule, region: Region, service: Service, token: Token) -> l
         label = label_of(granule.name, MODIS_LAYERS[key], granule.slot.start)
         try:
             with gdal_session(), opened(blob.name, "GTiff", blob.open) as raster:
-                patches += cut_patches(raster, granule.name, {0: label}, region.roi, raster.crs)
+                patches += cut_patches(
+                    raster, grid_of(raster), granule.name, {0: label}, region.roi
+                )
         except OffRasterError:
             return []  # The tile touches the ROI's bounding box only.
         except UnusableRasterError as error:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...models.findings import Finding
 from .archive import Archive, Entry, Progress
-from .patch import MAX_TOTAL_PIXELS, Patch
+from .patch import MAX_TOTAL_PIXELS, Patch, count_pixels
 from .region import Region
 from .report import finding, some_of
 from .schedule import MODIS_DAYS, Slot, modis_slots
@@ -60,12 +60,12 @@ def update_from_services(
 
 
 def _keep(archive: Archive, replies: Iterable[list[Patch]]) -> None:
-    pixels = sum(patch.values.size for patch in archive.patches)
+    pixels = count_pixels(archive.patches)
     for count, patches in enumerate(replies, 1):
         composites = defaultdict(list)
         for patch in patches:
             composites[str(_slot(patch))].append(patch)
-            pixels += patch.values.size
+        pixels += count_pixels(patches)
         for name, layers in composites.items():
             archive.entries.setdefault(name, Entry(layers))
         if pixels > MAX_TOTAL_PIXELS:

@@ -1,6 +1,7 @@
 """The site file's `[ndvi]` section."""
 
 from datetime import date
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidatorFunctionWrapHandler, field_validator, model_validator
@@ -118,6 +119,11 @@ class NdviSource(Product):
     def product_of(self, file_name: str) -> Product:
         name = file_name.casefold()
         return next((each for word, each in self.products.items() if word.casefold() in name), self)
+
+    @field_validator("path")
+    @classmethod
+    def _as_glob(cls, path: str | None) -> str | None:
+        return str(Path(path, "*")) if path and Path(path).is_dir() else path
 
     @field_validator("roi", mode="wrap")
     @classmethod
