@@ -53,7 +53,7 @@ def _task_runner(dask_scheduler: str | None) -> Any:
     if not dask_scheduler:
         return ThreadPoolTaskRunner(max_workers=WORKERS)
     try:
-        from prefect_dask import DaskTaskRunner
+        from prefect_dask.task_runners import DaskTaskRunner
     except ImportError:
         raise InputError('Dask is not installed. Run `pip install ".[dask]"`.') from None
     return DaskTaskRunner(address=dask_scheduler)

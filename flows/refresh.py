@@ -54,7 +54,7 @@ def refresh(
 ) -> None:
     """Take a site's records through to its forecast, alert levels and bulletin."""
     settings, store = open_site(site, as_of)
-    step, horizon = settings.step, settings.horizon
+    step = settings.step
     with writing(store):
         signature = look_at_sources(settings, site, wait_for_rest)
         screened = reading_stages(settings, store)

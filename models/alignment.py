@@ -25,7 +25,7 @@ def align(
 ) -> Record:
     """The closed periods at `clock`, from screened readings and driver tables by column name."""
     closing = _closing_readings(readings, step)
-    first = period_number(closing["date"].min(), step)
+    first = int(period_number(closing["date"].min(), step))
     dates = period_end(np.arange(first, _last_closed(closing, step, clock) + 1), step)
     closed = closing[period_number(closing["date"], step) < first + len(dates)]
     return Record(step, closed.reset_index(drop=True), _align_drivers(drivers, dates, step, blank))

@@ -30,7 +30,7 @@ def period_end(numbers: Any, step: Step) -> Dates:
     if step == "week":
         following = following * 7 - _THURSDAY
     unit = "datetime64[M]" if step == "month" else "datetime64[D]"
-    return following.astype(unit).astype("datetime64[D]") - DAY
+    return np.asarray(following.astype(unit).astype("datetime64[D]") - DAY)
 
 
 def period_days(dates: Dates, step: Step) -> Floats:
@@ -46,7 +46,7 @@ def shifted(dates: Any, periods: Any, step: Step) -> Dates:
 
 def day_number(times: Any) -> Floats:
     """Days since 1970, with the time of day as a fraction."""
-    return (np.asarray(times, dtype="datetime64[us]") - np.datetime64(0, "D")) / DAY
+    return np.asarray((np.asarray(times, dtype="datetime64[us]") - np.datetime64(0, "D")) / DAY)
 
 
 def usual_interval_days(times: Any) -> Floats:

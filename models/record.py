@@ -45,12 +45,12 @@ class Record:
         np.maximum.at(latest, places, np.flatnonzero(counted))
         after_offset = np.zeros(shape, dtype=bool)
         np.logical_or.at(after_offset, places, rows.after_offset[counted])
-        begun = (latest >= 0).any(axis=0)
+        begun = np.flatnonzero((latest >= 0).any(axis=0))
         latest = latest[:, begun]
         return History(
             self.step,
             self.dates[: origin + 1],
-            tuple(name for name, has_begun in zip(self.stations, begun, strict=True) if has_begun),
+            tuple(self.stations[column] for column in begun),
             np.where(latest >= 0, rows.displacement_mm[latest], np.nan),
             np.where(latest >= 0, rows.day[latest], np.nan),
             after_offset[:, begun],

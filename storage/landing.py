@@ -13,8 +13,8 @@ from .sources import signature
 
 def locations(site: Site, file: Path) -> list[str]:
     """The site file, and every file, glob or URL that it names."""
-    sections = [site.displacement, *site.driver_tables.values(), *site.scenarios.values()]
-    named = [section.path for section in sections]
+    named = [table.path for table in (site.displacement, *site.driver_tables.values())]
+    named += [scenario.path for scenario in site.scenarios.values()]
     if site.ndvi:
         named += [each for each in (site.ndvi.path, site.ndvi.roi) if isinstance(each, str)]
     return [str(file), *named]

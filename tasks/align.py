@@ -1,6 +1,7 @@
 """Stages from validated tables to the aligned record."""
 
 from datetime import date, datetime
+from typing import Literal
 
 import pandas as pd
 
@@ -68,6 +69,6 @@ def _uncovered_periods(record: Record, columns: list[str]) -> list[Finding]:
                 f"{', and the forecast starts from one of them' if at_origin else ''}."
             )
             source = column.rpartition("_")[0]
-            severity = "warning" if at_origin else "note"
+            severity: Literal["warning", "note"] = "warning" if at_origin else "note"
             findings.append(Finding(source, "coverage", severity, message, None, missing.iloc[-1]))
     return findings

@@ -12,7 +12,7 @@ _LONGEST_TABLE = 2000
 
 
 def slug(text: str) -> str:
-    """Lowercase letters, digits and dashes, as Prefect's keys need. Distinct names stay distinct."""
+    """Lowercase letters, digits and dashes, as Prefect's keys need. Names stay distinct."""
     plain = re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
     if plain == text:
         return plain

@@ -24,7 +24,7 @@ _INSTALLED = set(font_manager.get_font_names())
 mpl.rcParams.update(
     {
         "axes.grid": True,
-        "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+        "axes.prop_cycle": f"cycler(color={PALETTE})",
         "axes.spines.right": False,
         "axes.spines.top": False,
         "axes.titlelocation": "left",
