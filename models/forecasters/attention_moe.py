@@ -18,7 +18,7 @@ from .network_windows import WindowForecaster
 
 _DESIGNS = {
     "compact": Design(width=16, hidden=32, blocks=1, heads=2, dropout=0.1),
-    "paper": Design(width=128, hidden=1024, blocks=2, heads=4, dropout=0.0),
+    "paper": Design(width=128, hidden=1024, blocks=2, heads=4, dropout=0.1),
 }
 _EXPLAINED_PERIODS = 520
 

@@ -53,20 +53,20 @@ class Autoformer(_Baseline):
 _ARCHITECTURES: dict[type, tuple[type[nn.Module], dict[str, Any], dict[str, Any]]] = {
     Lstm: (RecurrentNetwork, {"cell": nn.LSTM, "width": 24}, {"cell": nn.LSTM, "width": 73}),
     Gru: (RecurrentNetwork, {"cell": nn.GRU, "width": 24}, {"cell": nn.GRU, "width": 86}),
-    Tcn: (TcnNetwork, {"width": 16, "dropout": 0.1}, {"width": 64, "dropout": 0.0}),
+    Tcn: (TcnNetwork, {"width": 16, "dropout": 0.1}, {"width": 64, "dropout": 0.1}),
     Transformer: (
         TransformerNetwork,
         _COMPACT_ATTENTION,
-        {"width": 128, "hidden": 512, "heads": 4, "dropout": 0.0},
+        {"width": 128, "hidden": 512, "heads": 4, "dropout": 0.1},
     ),
     Informer: (
         InformerNetwork,
         _COMPACT_ATTENTION,
-        {"width": 128, "hidden": 704, "heads": 4, "dropout": 0.0},
+        {"width": 128, "hidden": 704, "heads": 4, "dropout": 0.1},
     ),
     Autoformer: (
         AutoformerNetwork,
         _COMPACT_ATTENTION,
-        {"width": 160, "hidden": 1024, "heads": 4, "dropout": 0.0},
+        {"width": 160, "hidden": 1024, "heads": 4, "dropout": 0.1},
     ),
 }

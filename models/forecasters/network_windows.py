@@ -26,7 +26,7 @@ _TRAINING = {
     "compact": Training(
         epochs=40, max_steps=150, learning_rate=5e-3, weight_decay=0.1, huber_delta=0.5
     ),
-    "paper": Training(epochs=100, max_steps=500, learning_rate=5e-4),
+    "paper": Training(epochs=100, max_steps=400, learning_rate=1e-3, huber_delta=0.1),
 }
 
 

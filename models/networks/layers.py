@@ -7,7 +7,6 @@ from functools import cache
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 
 def along_time(matrix: Tensor, sequence: Tensor) -> Tensor:
@@ -48,7 +47,9 @@ class ChannelDropout(nn.Module):
     def forward(self, sequence: Tensor) -> Tensor:
         if not (self.training and self.rate):
             return sequence
-        return sequence * functional.dropout(torch.ones_like(sequence[:, :1]), self.rate)
+        batch, _, width = sequence.shape
+        kept = torch.rand(batch, 1, width, device=sequence.device) >= self.rate
+        return sequence * (kept.to(sequence.dtype) / (1 - self.rate))
 
 
 class TcnBlock(nn.Module):

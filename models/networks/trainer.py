@@ -18,6 +18,9 @@ Network = TypeVar("Network", bound=nn.Module)
 # The key under which a fit's weights record how long it trained.
 EPOCHS = "epochs"
 MAX_GRADIENT_NORM = 1.0
+# A job's seed sets its first weights and its batches. Dropout draws the same numbers in every job,
+# so that stacked jobs can share them and still match separate ones.
+DROPOUT_SEED = 0
 # Below this, casting to bfloat16 costs more than the faster products save.
 _LEAST_PARAMETERS_FOR_BF16 = 200_000
 _WARM_UP_FRACTION = 0.05
@@ -126,11 +129,11 @@ def train(job: Job) -> Weights:
     *inputs, targets = tensors([*job.inputs, job.targets], device)
     tail = slice(job.samples, None)
     best = BestEpoch(job)
-    with seeded(job.seed, device):
-        network = job.build().to(device)
-        parameters = list(network.parameters())
-        optimiser = adam(parameters, job.training)
-        precision = mixed_precision(network, device)
+    network = initial(job.build, job.seed).to(device)
+    parameters = list(network.parameters())
+    optimiser = adam(parameters, job.training)
+    precision = mixed_precision(network, device)
+    with seeded(DROPOUT_SEED, device):
         for step, batch in enumerate(torch.as_tensor(job.batches(), device=device), start=1):
             with precision:
                 outputs = network(*(each[batch] for each in inputs))
@@ -149,10 +152,14 @@ def train(job: Job) -> Weights:
     return best.weights()
 
 
+def initial(build: Callable[[], Network], seed: int) -> Network:
+    with seeded(seed, torch.device("cpu")):
+        return build()
+
+
 def load(build: Callable[[], Network], weights: Weights) -> Network:
     """A trained network on the CPU, ready for `infer`. Other entries of `weights` are ignored."""
-    with seeded(0, torch.device("cpu")):
-        network = build()
+    network = initial(build, seed=0)
     network.load_state_dict({name: torch.tensor(weights[name]) for name in network.state_dict()})
     return network.eval()
 

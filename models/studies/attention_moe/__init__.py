@@ -1,0 +1,35 @@
+"""The first paper's experiments."""
+
+from ..plan import Experiment, Study
+from .comparison import comparison, comparison_fits, complexity, complexity_fits
+from .interpretation import interpretation
+from .repeats import origins, origins_fits, seeds, seeds_fits, uncertainty, uncertainty_fits
+from .runs import fits
+from .stresses import ablation, ablation_fits, robustness, robustness_fits
+
+STUDY = Study(
+    "Attention-MoE",
+    (
+        "The retrospective protocol is the paper's. It interpolates the whole monthly record to "
+        "weeks, trains on the first 80% and forecasts each later week from the weeks before it. "
+        "Those inputs are drawn towards the next monthly reading, so they hold the future, and "
+        "the targets are interpolated too. Its figures do not describe a forecast.",
+        "The operational protocol trains on the months of the same period, and forecasts each "
+        "later reading a month ahead, from only what was known then. It is scored on real "
+        "readings.",
+        "R² of cumulative displacement is close to 1 for any model. Read skill instead, which is "
+        "1 - RMSE / the RMSE of no change, and compare each model with the naive rules beside it.",
+    ),
+    (
+        Experiment("comparison", "Against the baselines", comparison, comparison_fits),
+        Experiment("complexity", "Size and speed", complexity, complexity_fits),
+        Experiment("seeds", "Five seeds, paired with the TCN", seeds, seeds_fits),
+        Experiment("origins", "Training on 60 to 80% of the record", origins, origins_fits),
+        Experiment("uncertainty", "The seed ensemble's interval", uncertainty, uncertainty_fits),
+        Experiment("ablation", "Ablation", ablation, ablation_fits),
+        Experiment(
+            "robustness", "Missing and late hydrological input", robustness, robustness_fits
+        ),
+        Experiment("interpretation", "Branch weights, NDVI and rain", interpretation, fits),
+    ),
+)

@@ -1,0 +1,139 @@
+"""[comparison] and [complexity]: the proposed model against the baselines."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from ...backtest import Fit
+from ...forecasters.network_windows import NETWORK, WindowForecaster
+from ...networks.samples import within
+from ...networks.trainer import EPOCHS, count_parameters, infer
+from ..plan import OPERATIONAL, RETROSPECTIVE, Subject
+from ..result import Figure, Panel, Result, Series, Table
+from ..scoring import look_ahead_table, score_table, significance_table
+from .protocols import splits, without_look_ahead
+from .runs import (
+    NO_NDVI,
+    PROPOSED,
+    TITLES,
+    Run,
+    Runs,
+    all_forecasts,
+    by_protocol,
+    fits,
+    learnt,
+    ndvi_driver,
+    predictor,
+    rmse_panels,
+    rule_forecasts,
+)
+
+NETWORKS = (PROPOSED, "lstm", "gru", "tcn", "transformer", "informer", "autoformer")
+_DRAWN = (PROPOSED, "transformer", "last_increment")
+_TIMINGS = 5
+
+
+def comparison_fits(subject: Subject) -> dict[Run, Fit]:
+    return fits(subject, (*NETWORKS, "arima"))
+
+
+def comparison(subject: Subject, trained: Runs) -> Result:
+    forecasts = all_forecasts(subject, trained)
+    scored = score_table(forecasts)
+    caption = (
+        "The paper's error beside that of a real forecast of a real reading. The first is a week "
+        "ahead and the second a month, so this share holds the longer lead as well as look-ahead."
+    )
+    tables = [
+        _look_ahead(subject, trained, scored),
+        replace(look_ahead_table(scored), name="protocols", caption=caption),
+        significance_table(forecasts, PROPOSED),
+        Table("forecasts", "Every test forecast.", forecasts, shown=False),
+    ]
+    figures = [
+        Figure("forecasts", "Measured and forecast displacement.", _test_panels(forecasts), 2),
+        Figure("rmse", "One-step error. The panels' scales differ.", rmse_panels(scored), 2),
+    ]
+    notes = [
+        f"The lowest {protocol} RMSE is that of {best.model}, {best.rmse_mm:.2f} mm over "
+        f"{best.cases} cases."
+        for protocol, rows in scored.dropna(subset="rmse_mm").groupby("protocol", sort=False)
+        for best in rows.nsmallest(1, "rmse_mm").itertuples()
+    ]
+    if not ndvi_driver(splits(subject.record)[OPERATIONAL]):
+        notes.append(f"Every network ran without NDVI: {NO_NDVI}.")
+    return Result(scored, tables, figures, notes)
+
+
+def _look_ahead(subject: Subject, trained: Runs, scored: pd.DataFrame) -> Table:
+    blind = without_look_ahead(splits(subject.record)[RETROSPECTIVE], subject.record)
+    forecasts = [
+        run.forecasts(predictor(each), blind)
+        for run, each in trained.items()
+        if run.protocol == RETROSPECTIVE
+    ]
+    without = score_table(by_protocol(forecasts + rule_forecasts(blind))).set_index("model")
+    with_it = scored[scored["protocol"] == RETROSPECTIVE].set_index("model")
+    rows = pd.DataFrame(
+        {
+            "retrospective_rmse_mm": with_it["rmse_mm"],
+            "without_look_ahead_rmse_mm": without["rmse_mm"],
+            "look_ahead_share": 1 - with_it["rmse_mm"] / without["rmse_mm"],
+        }
+    )
+    caption = (
+        "Look-ahead alone. The fits, weeks and targets are the paper's, but each origin's inputs "
+        "are interpolated from the readings taken by then. The share is the part of that error "
+        "which disappears when the inputs may hold the next reading."
+    )
+    return Table("look_ahead", caption, rows.reset_index())
+
+
+def _test_panels(forecasts: pd.DataFrame) -> list[Panel]:
+    levels, errors = [], []
+    for protocol, rows in forecasts.groupby("protocol", sort=False):
+        drawn = [rows[rows["model"] == model] for model in _DRAWN]
+        dates, observed = drawn[0]["date"].to_numpy(), drawn[0]["observed_mm"].to_numpy()
+        paths = dict(zip(_DRAWN, (each["forecast_mm"].to_numpy() for each in drawn), strict=True))
+        lines = [Series(model, dates, path) for model, path in paths.items()]
+        measured = Series("measured", dates, observed, "observed")
+        levels.append(Panel(TITLES[protocol], "Displacement (mm)", [*lines, measured]))
+        misses = [Series(model, dates, path - observed) for model, path in paths.items()]
+        errors.append(Panel("Forecast less measured", "Error (mm)", misses))
+    return levels + errors
+
+
+def complexity_fits(subject: Subject) -> dict[Run, Fit]:
+    return fits(subject, NETWORKS)
+
+
+def complexity(subject: Subject, trained: Runs) -> Result:
+    rows = []
+    for run, each in trained.items():
+        weights, forecaster, split = learnt(each), each.fit.model.build(), run.split(subject)
+        assert isinstance(forecaster, WindowForecaster)
+        restored = forecaster.restore(weights)
+        inputs, _ = restored.inputs(split.truth, len(split.origins))
+        timings = []
+        for _ in range(_TIMINGS):
+            start = subject.clock()
+            infer(restored.network, [inputs])
+            timings.append(subject.clock() - start)
+        epochs = within(NETWORK, weights)[EPOCHS].item()
+        rows.append(
+            {
+                "protocol": run.protocol,
+                "model": run.model,
+                "parameters": count_parameters(restored.network),
+                "size_mb": sum(array.nbytes for array in weights.values()) / 2**20,
+                "epochs": epochs,
+                "training_s": each.seconds,
+                "epoch_s": each.seconds / epochs,
+                "inference_ms_per_sample": 1000 * min(timings) / len(inputs),
+            }
+        )
+    caption = (
+        "Training time is that of the stored fit, on the worker that made it. Inference is the "
+        f"best of {_TIMINGS} passes over the test period as one batch, in float32 on one CPU core."
+    )
+    return Result(tables=[Table("cost", caption, pd.DataFrame(rows))])

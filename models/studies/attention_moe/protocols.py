@@ -1,0 +1,140 @@
+"""The two ways to split a station's record: the paper's, and that of a real forecast."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.interpolate import PchipInterpolator
+
+from ...arrays import Dates, Floats
+from ...decomposition.ewma import ewma_trend
+from ...decomposition.stl import stl
+from ...drivers import LATEST_NDVI, NDVI
+from ...forecasters.base import Predictor
+from ...history import History
+from ...networks.inputs import FLUCTUATION, TREND_INCREMENT, trend_span
+from ...periods import day_number, period_end, period_number
+from ...record import Record
+from ..plan import OPERATIONAL, RETROSPECTIVE, NotRunError, Protocol
+from ..scoring import rolling_forecasts
+
+TRAINING_FRACTION = 0.8
+_LEAST_TRAINING_READINGS = 14
+_LEAST_TEST_READINGS = 2
+
+Drivers = Mapping[str, Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """A training period, and the test period after it."""
+
+    protocol: Protocol
+    # The whole series, against which forecasts are scored.
+    truth: History
+    # What a model sees at an origin, which is an index into `truth`.
+    history_at: Callable[[int], History]
+    training_periods: int
+
+    @property
+    def training(self) -> History:
+        return self.history_at(self.training_periods - 1)
+
+    @property
+    def origins(self) -> range:
+        return range(self.training_periods - 1, len(self.truth) - 1)
+
+    def forecasts(self, predict: Predictor, model: str, seed: int | None = None) -> pd.DataFrame:
+        """One step ahead, to each period of the test."""
+        table = rolling_forecasts(predict, self.history_at, self.origins, self.truth)
+        return table.assign(protocol=self.protocol, model=model, seed=seed)
+
+    def with_drivers(self, changed: Drivers) -> Self:
+        """The same split, with these whole series in place of the drivers of their names."""
+
+        def history_at(origin: int) -> History:
+            history = self.history_at(origin)
+            known = {name: values[: origin + 1] for name, values in changed.items()}
+            return replace(history, drivers={**history.drivers, **known})
+
+        return replace(self, history_at=history_at)
+
+
+def splits(record: Record, fraction: float = TRAINING_FRACTION) -> dict[Protocol, Split]:
+    """Both protocols, which test on the same dates."""
+    read = np.isfinite(record.at(-1).displacement_mm).any(axis=1) if len(record) else np.zeros(0)
+    weeks = _weeks(record.dates[read]) if read.any() else record.dates
+    training_weeks = int(fraction * len(weeks))
+    months = int(np.sum(record.dates <= weeks[training_weeks - 1])) if training_weeks else 0
+    before, after = int(read[:months].sum()), int(read[months:].sum())
+    if before < _LEAST_TRAINING_READINGS or after < _LEAST_TEST_READINGS:
+        raise NotRunError(
+            f"It needs {_LEAST_TRAINING_READINGS} months with a reading in the first "
+            f"{fraction:.0%} of the record and {_LEAST_TEST_READINGS} after it. "
+            f"This station has {before} and {after}."
+        )
+    monthly = record.at(-1)
+    drivers = {name: values for name, values in monthly.drivers.items() if name != LATEST_NDVI}
+    if LATEST_NDVI in monthly.drivers:
+        drivers[NDVI] = record.drivers[NDVI].to_numpy()
+    weekly = _interpolated(replace(monthly, drivers=drivers), weeks)
+    subsets = np.split(weekly.displacement_mm, [training_weeks])
+    trends = [ewma_trend(subset, trend_span(weekly)) for subset in subsets]
+    return {
+        RETROSPECTIVE: _retrospective(weekly, trends, training_weeks),
+        OPERATIONAL: Split(OPERATIONAL, monthly, record.at, months),
+    }
+
+
+def with_stl_trend(retrospective: Split) -> Split:
+    """The paper's likely first choice. It needs two years, so it runs over the whole record."""
+    weekly = retrospective.truth
+    trend = stl(weekly.displacement_mm[:, 0], weekly.periods_per_year).trend
+    return _retrospective(weekly, [trend[:, None]], retrospective.training_periods)
+
+
+def without_look_ahead(retrospective: Split, record: Record) -> Split:
+    """The paper's weeks and targets, but each origin's inputs come from earlier readings alone."""
+
+    def history_at(origin: int) -> History:
+        weeks = retrospective.truth.dates[: origin + 1]
+        known = record.at(int(np.sum(record.dates <= weeks[-1])) - 1)
+        weekly = _interpolated(known, weeks)
+        # Both series end at their last reading, so they differ if an offset came in between.
+        shift_mm = retrospective.truth.displacement_mm[0] - weekly.displacement_mm[0]
+        return replace(weekly, displacement_mm=weekly.displacement_mm + shift_mm)
+
+    return replace(retrospective, history_at=history_at)
+
+
+def _retrospective(weekly: History, trends: list[Floats], training_weeks: int) -> Split:
+    """`trends` are consecutive pieces. The jump from one to the next is not movement."""
+    increments = [np.diff(trend, axis=0, prepend=trend[:1]) for trend in trends]
+    given = {
+        FLUCTUATION: weekly.displacement_mm - np.concatenate(trends),
+        TREND_INCREMENT: np.concatenate(increments),
+    }
+    truth = replace(weekly, given=given)
+    return Split(RETROSPECTIVE, truth, lambda origin: truth[: origin + 1], training_weeks)
+
+
+def _weeks(months: Dates) -> Dates:
+    """The Sundays from the first month's end to the last's."""
+    first, last = period_number(months[[0, -1]] + np.array([0, 1]), "week")
+    return period_end(np.arange(first, last), "week")
+
+
+def _interpolated(monthly: History, weeks: Dates) -> History:
+    """PCHIP through each month's end. Displacement is unknown after its last reading."""
+    days, week_days = day_number(monthly.dates), day_number(weeks)
+    read = np.isfinite(monthly.displacement_mm[:, 0])
+    curve = PchipInterpolator(days[read], monthly.continuous_mm[read, 0], extrapolate=False)
+    drivers = {
+        name: PchipInterpolator(days, pd.Series(values).ffill().bfill())(
+            week_days.clip(max=days[-1])
+        )
+        for name, values in sorted(monthly.drivers.items())
+    }
+    return History.regular("week", weeks, {monthly.stations[0]: curve(week_days)}, drivers)

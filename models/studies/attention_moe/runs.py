@@ -1,0 +1,134 @@
+"""What the experiments share: the fits that they ask for, and the forecasts that those give."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import Floats, Weights
+from ...backtest import Fit
+from ...drivers import LATEST_NDVI, NDVI
+from ...forecasters.base import Predictor
+from ...forecasters.registry import REGISTRY, Model, Option
+from ...history import History
+from ..plan import OPERATIONAL, PROTOCOLS, RETROSPECTIVE, NotRunError, Protocol, Subject, Trained
+from ..result import Panel, Series
+from ..scoring import naive_predictors
+from .protocols import TRAINING_FRACTION, Split, splits, with_stl_trend
+
+PROPOSED = "attention_moe"
+SEEDS = (42, 2024, 2025, 3407, 1234)
+STL_TREND = "stl_trend"
+# The proposed model with one thing changed, by the name that it has in the tables.
+VARIANTS: dict[str, dict[str, Option]] = {
+    "without_cross_attention": {"cross_attention": False},
+    "without_moe": {"moe": False},
+    "without_ndvi": {"ndvi": False},
+    "without_se": {"squeeze_excite": False},
+    "dense_gate": {"top_k": 3},
+    STL_TREND: {},
+}
+TITLES = {
+    RETROSPECTIVE: "Retrospective: a week ahead, on the interpolated series",
+    OPERATIONAL: "Operational: a month ahead, on real readings",
+}
+NO_NDVI = "this site has no NDVI in the training period"
+
+
+@dataclass(frozen=True)
+class Run:
+    """The label of one fit."""
+
+    protocol: Protocol
+    # A registry name, or one of `VARIANTS`.
+    model: str = PROPOSED
+    seed: int = SEEDS[0]
+    fraction: float = TRAINING_FRACTION
+
+    @property
+    def is_network(self) -> bool:
+        return self.model in VARIANTS or REGISTRY[self.model].network
+
+    def split(self, subject: Subject) -> Split:
+        split = splits(subject.record, self.fraction)[self.protocol]
+        return with_stl_trend(split) if self.model == STL_TREND else split
+
+    def fit(self, subject: Subject) -> Fit:
+        name = PROPOSED if self.model in VARIANTS else self.model
+        options = dict(VARIANTS.get(self.model, {}))
+        if self.is_network:
+            options["size"] = "compact" if subject.quick else "paper"
+        return Fit(Model.of(name, **options), self.split(subject).training, 1, self.seed)
+
+    def forecasts(self, predict: Predictor, split: Split) -> pd.DataFrame:
+        table = split.forecasts(predict, self.model, self.seed if self.is_network else None)
+        return table.assign(training_fraction=self.fraction)
+
+
+Runs = Mapping[Run, Trained]
+
+
+def fits(
+    subject: Subject,
+    models: Sequence[str] = (PROPOSED,),
+    seeds: Sequence[int] = SEEDS[:1],
+    fractions: Sequence[float] = (TRAINING_FRACTION,),
+) -> dict[Run, Fit]:
+    """Every combination, under both protocols."""
+    runs = [Run(*labels) for labels in product(PROTOCOLS, models, seeds, fractions)]
+    return {run: run.fit(subject) for run in runs}
+
+
+def learnt(trained: Trained) -> Weights:
+    if not (weights := trained.weights):
+        raise NotRunError("The training period holds too few consecutive readings to learn from.")
+    return weights
+
+
+def predictor(trained: Trained) -> Predictor:
+    return trained.fit.model.build().predictor(learnt(trained))
+
+
+def rules() -> dict[str, Predictor]:
+    return naive_predictors() | {"last_two_increments": _extrapolate_increments}
+
+
+def _extrapolate_increments(history: History, horizon: int) -> Floats:
+    """Continue the line through the last two increments: the rule that interpolation favours."""
+    before, last = np.nan_to_num(history.increments_mm[-2:, :, None])
+    return history.extend(last + (last - before) * np.arange(1, horizon + 1))
+
+
+def rule_forecasts(split: Split) -> list[pd.DataFrame]:
+    return [split.forecasts(predict, name) for name, predict in rules().items()]
+
+
+def all_forecasts(subject: Subject, trained: Runs) -> pd.DataFrame:
+    """Every run's test forecasts, and the naive rules' on each split that the runs use."""
+    tables = [run.forecasts(predictor(each), run.split(subject)) for run, each in trained.items()]
+    for protocol, fraction in dict.fromkeys((run.protocol, run.fraction) for run in trained):
+        naive = rule_forecasts(splits(subject.record, fraction)[protocol])
+        tables += [table.assign(training_fraction=fraction) for table in naive]
+    return by_protocol(tables)
+
+
+def by_protocol(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    joined = pd.concat(tables, ignore_index=True).astype({"seed": "Int64"})
+    return joined.sort_values("protocol", ascending=False, kind="stable", ignore_index=True)
+
+
+def ndvi_driver(split: Split) -> str | None:
+    """The name under which a protocol's models see NDVI, if they learnt from it."""
+    return next((name for name in (NDVI, LATEST_NDVI) if name in split.training.drivers), None)
+
+
+def rmse_panels(scored: pd.DataFrame, column: str = "model") -> list[Panel]:
+    """Bars of the mean RMSE for each value of a column, a panel for each protocol."""
+    panels = []
+    for protocol, rows in scored.groupby("protocol", sort=False):
+        rmse = rows.groupby(column, sort=False)["rmse_mm"].mean()
+        bars = Series("RMSE", list(rmse.index), rmse.to_numpy(), "bars")
+        panels.append(Panel(TITLES[protocol], "RMSE (mm)", [bars]))
+    return panels
