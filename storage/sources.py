@@ -42,16 +42,16 @@ class SourceFile(BaseModel):
 
 def fetch(location: str) -> list[SourceFile]:
     """The files at a location, in the order of their names, with numbers compared as numbers."""
-    with _explained(location):
-        if _is_http(location):
+    with explained(location):
+        if is_http(location):
             return [_download(location)]
-        system, listing = _list(location)
+        system, listing = list_files(location)
         _check_size(location, sum(entry["size"] for entry in listing.values()))
         files = []
         for name, entry in listing.items():
             try:
                 content = system.cat_file(entry["name"])
-                settled = _version(system.info(entry["name"])) == _version(entry)
+                settled = version(system.info(entry["name"])) == version(entry)
             except FileNotFoundError:
                 settled = False
             if not settled:
@@ -62,15 +62,15 @@ def fetch(location: str) -> list[SourceFile]:
 
 def signature(location: str) -> str:
     """A text that changes when the files do, found without reading them where that can be."""
-    with _explained(location):
-        if _is_http(location):
+    with explained(location):
+        if is_http(location):
             with _request(location) as response:
                 tags = [response.headers.get(key) for key in ("etag", "last-modified")]
                 state: Any = [*tags, response.headers.get("content-length")]
                 if not any(tags):
                     state = _body(location, response).digest
         else:
-            state = [(name, _version(entry)) for name, entry in _list(location)[1].items()]
+            state = [(name, version(entry)) for name, entry in list_files(location)[1].items()]
     return hashlib.sha256(repr(state).encode()).hexdigest()
 
 
@@ -78,14 +78,16 @@ def shown(location: str) -> str:
     """A location without its credentials or query string, fit for a message."""
     if "://" not in location:
         return location
-    return re.sub(r"[?#].*", "", re.sub(r"://([^/]*|[^/]*:[^?]*)@", "://", location), flags=re.S)
+    # A password may hold any character, but a colon before digits and a slash marks a port.
+    bare = re.sub(r"://([^/:]*:(?!\d+[/?])[^@]*@)?([^/?]*@)?", "://", location)
+    return re.sub(r"[?#].*", "", bare, flags=re.S)
 
 
-def _is_http(location: str) -> bool:
+def is_http(location: str) -> bool:
     return location.lower().startswith(("http://", "https://"))
 
 
-def _list(location: str) -> tuple[fsspec.AbstractFileSystem, dict[str, dict[str, Any]]]:
+def list_files(location: str) -> tuple[fsspec.AbstractFileSystem, dict[str, dict[str, Any]]]:
     """The file system, and each file's details by its name below the pattern's folder."""
     system, path = fsspec.url_to_fs(location, use_listings_cache=False)
     if system.isfile(path):
@@ -118,7 +120,7 @@ def _natural_order(name: str) -> list[str | int]:
     return [*(int(part) if part.isdecimal() else part for part in parts), -1, name]
 
 
-def _version(entry: dict[str, Any]) -> list[str]:
+def version(entry: dict[str, Any]) -> list[str]:
     return [str(entry.get(key)) for key in _VERSION_KEYS]
 
 
@@ -156,7 +158,7 @@ def _check_size(location: str, size: int) -> None:
 
 
 @contextmanager
-def _explained(location: str) -> Iterator[None]:
+def explained(location: str) -> Iterator[None]:
     """Sort faults into passing and lasting. Their own text may quote a secret, so it is dropped."""
     place = shown(location)
     try:
