@@ -6,6 +6,8 @@ from ..arrays import Floats
 
 _LEAST_R2 = 0.9
 _LEAST_MARGIN = 0.25
+# Where Voight's exponent is 5/3 rather than 2, the line falls short of the failure by this factor.
+_CURVED_SHORTFALL = 1.5
 
 
 def failure_window(days: Floats, speed: Floats) -> Floats:
@@ -23,7 +25,8 @@ def failure_window(days: Floats, speed: Floats) -> Floats:
     first, last = zeros.min(axis=0), zeros.max(axis=0)
     margin = np.maximum((last - first) / 2, _LEAST_MARGIN * likeliest)
     supported = (r2 >= _LEAST_R2) & (first > 0) & (last <= -(days[0] + days[-1]))
-    return np.where(supported, [(first - margin).clip(0), likeliest, last + margin], np.nan)
+    latest = np.maximum(last + margin, days[0] + _CURVED_SHORTFALL * (last - days[0]))
+    return np.where(supported, [(first - margin).clip(0), likeliest, latest], np.nan)
 
 
 def _line(days: Floats, inverse: Floats) -> tuple[Floats, Floats]:

@@ -6,17 +6,18 @@ import pandas as pd
 from ..arrays import Flags, Floats, Integers
 from .failure import failure_window
 from .levels import ALARM, NORMAL, RAISED, WARNING, WATCH, Limits, Rule
-from .windows import DENSE_INTERVAL_DAYS, EPISODE_WINDOWS, SLOW, WARNING_PEAKS, Windows
+from .windows import DENSE_INTERVAL_DAYS, EPISODE_WINDOWS, SLOW, WARNING_PEAKS, WATCH_PEAKS, Windows
 
 FAILURE_COLUMNS = ["failure_earliest", "failure_likeliest", "failure_latest"]
 
 _LEAST_RISE = 1.1
 _SUSTAINED_RISES = 3
+_JUMP_NOISES = 2.0
 _NOT_SLOWED = 0.8
 
 
 def judge(windows: Windows, points: Integers, noise_mm: Floats, limits: Limits) -> pd.DataFrame:
-    """The level and its evidence at points that moved further than `noise_mm`, in their order.
+    """Of these points, which moved further than `noise_mm`, those above normal, with evidence.
 
     Velocities are in mm/day, and failure times in days from the point.
     """
@@ -29,11 +30,10 @@ def judge(windows: Windows, points: Integers, noise_mm: Floats, limits: Limits) 
 
     is_confirmed = windows.is_survey[points] | (speed[1] * span_days[1] > noise_mm)
     confirmed = np.where(is_confirmed, windows.confirmed[points], 0)
-    passed = _passed(speed[0], past)
     if limits.thresholds_mm_per_day and windows.lag == 1:
         confirmed = speed[0]
     by_velocity = _passed(confirmed, past)
-    by_jump = passed - 1 if windows.lag == 1 else np.zeros_like(passed)
+    jumped = (windows.lag == 1) & (speed[0] * span_days[0] > _JUMP_NOISES * noise_mm)
 
     rose = speed[:-1] > np.maximum(
         _LEAST_RISE * speed[1:], speed[1:].clip(0) + noise_mm / 2 / span_days[:-1].clip(1e-9)
@@ -41,37 +41,40 @@ def judge(windows: Windows, points: Integers, noise_mm: Floats, limits: Limits) 
     rises = np.cumprod(rose, axis=0).sum(axis=0)
     accelerating = (rises >= _SUSTAINED_RISES) & (speed[0] >= windows.floor(points))
     failure = _failure(speed, span_days, windows.lag, accelerating)
-    peak = past["peak"].to_numpy()
-    unprecedented = confirmed > peak
-    fast = speed[0] >= np.maximum(WARNING_PEAKS * peak, windows.floor(points, SLOW))
-    runs_away = unprecedented & fast & ((rises > _SUSTAINED_RISES) | np.isfinite(failure[1]))
+    unprecedented = confirmed >= WATCH_PEAKS * past["peak"]
+    fast = confirmed >= np.maximum(WARNING_PEAKS * past["peak"], windows.floor(points, SLOW))
+    # A seasonal step gains less and less speed as it nears its peak.
+    not_easing = speed[0] - speed[1] >= _NOT_SLOWED * (speed[1] - speed[2])
+    runs_away = fast & not_easing & ((rises > _SUSTAINED_RISES) | np.isfinite(failure[1]))
     by_acceleration = accelerating * np.select([runs_away, unprecedented], [ALARM, WARNING], WATCH)
 
     verdicts = {
         Rule.NONE: np.full(len(points), NORMAL),
         Rule.ACCELERATION: by_acceleration * goes_on,
         Rule.VELOCITY: by_velocity * goes_on,
-        Rule.JUMP: by_jump,
+        Rule.JUMP: (_passed(speed[0], past) - 1) * jumped,
     }
     level = np.max(list(verdicts.values()), axis=0)
     verdicts[Rule.NOT_SLOWED] = ALARM * goes_on * _not_slowed(windows, points, level, speed[0])
     levels = np.array(list(verdicts.values()))
     level = levels.max(axis=0)
-    return past.assign(
-        level=level,
-        rule=np.array(list(verdicts))[levels.argmax(axis=0)],
-        velocity=windows.velocity[points],
-        window_days=span_days[0],
-        rises=rises,
-        rose_from=np.take_along_axis(speed, rises[None], axis=0)[0],
+    evidence = past | {
+        "level": level,
+        "rule": np.array(list(verdicts))[levels.argmax(axis=0)],
+        "velocity": windows.velocity[points],
+        "window_days": span_days[0],
+        "rises": rises,
+        "rose_from": np.take_along_axis(speed, rises[None], axis=0)[0],
         **dict(zip(FAILURE_COLUMNS, np.where(level >= WARNING, failure, np.nan), strict=True)),
-    )
+    }
+    raised = level > NORMAL
+    return pd.DataFrame({name: each[raised] for name, each in evidence.items()}, points[raised])
 
 
-def _passed(speed: Floats, past: pd.DataFrame) -> Integers:
+def _passed(speed: Floats, past: dict[str, Floats]) -> Integers:
     """The highest level whose threshold each speed reaches."""
-    reached = speed[:, None] >= past[list(RAISED)].to_numpy()
-    return np.asarray(np.where(reached, [WATCH, WARNING, ALARM], NORMAL).max(axis=1))
+    reached = [speed >= past[level] for level in reversed(RAISED)]
+    return np.asarray(np.select(reached, [ALARM, WARNING, WATCH], NORMAL))
 
 
 def _goes_on(windows: Windows, points: Integers, speed: Floats, direction: Floats) -> Flags:

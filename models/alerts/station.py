@@ -65,12 +65,13 @@ class Assessment:
                 break
             self._windows.append(longer)
 
-        self._raised = [self._raise(windows) for windows in self._windows]
+        judged = ((windows, self._raise(windows)) for windows in self._windows)
+        self._raised = [(windows, raised) for windows, raised in judged if len(raised)]
         self._decided_by = np.full(len(days), -1, dtype=np.int8)
-        for index, (windows, raised) in enumerate(zip(self._windows, self._raised, strict=True)):
+        for index, (windows, raised) in enumerate(self._raised):
             # A point's verdict stands until the next point.
             readings = raised.index.to_numpy()[:, None] * windows.stride + np.arange(windows.stride)
-            levels = np.broadcast_to(raised[["level"]].to_numpy(), readings.shape)
+            levels = np.broadcast_to(raised["level"].to_numpy()[:, None], readings.shape)
             higher = (readings < len(days)) & (levels > self.level[readings.clip(0, len(days) - 1)])
             self.level[readings[higher]] = levels[higher]
             self._decided_by[readings[higher]] = index
@@ -81,7 +82,7 @@ class Assessment:
         reasons = np.where(table["level"] == UNKNOWN, TOO_FEW_READINGS, "").astype(object)
         failure = np.full((len(readings), len(FAILURE_COLUMNS)), np.nan)
         given = self.limits.thresholds_mm_per_day is not None
-        for index, (windows, raised) in enumerate(zip(self._windows, self._raised, strict=True)):
+        for index, (windows, raised) in enumerate(self._raised):
             points = readings // windows.stride
             if (decided := self._decided_by[readings] == index).any():
                 evidence = raised.loc[points[decided]]
@@ -117,7 +118,7 @@ class Assessment:
         span_days[span_days <= 0] = np.nan
         velocity = (self.displacement_mm[readings] - self.displacement_mm[starts]) / span_days
         past, noise_mm = windows.past(points, self.limits), self._noise_mm(windows, points)
-        thresholds = np.maximum(past[list(RAISED)].to_numpy(), (noise_mm / span_days)[:, None])
+        thresholds = np.maximum([past[level] for level in RAISED], noise_mm / span_days)
         return pd.DataFrame(
             {
                 "velocity_mm_per_day": velocity,
@@ -125,7 +126,7 @@ class Assessment:
                 "velocity_class": pd.array(velocity_class(velocity), dtype="str"),
                 "tangential_angle_deg": np.degrees(np.arctan(np.abs(velocity) / past["steady"])),
                 "noise_mm": noise_mm,
-                **dict(zip(THRESHOLD_COLUMNS, thresholds.T, strict=True)),
+                **dict(zip(THRESHOLD_COLUMNS, thresholds, strict=True)),
             }
         )
 
@@ -136,8 +137,7 @@ class Assessment:
         points = np.flatnonzero(in_reach & (moved_mm > self.limits.least_movement_mm))
         noise_mm = self._noise_mm(windows, points)
         real = moved_mm[points] > noise_mm
-        verdicts = judge(windows, points[real], noise_mm[real], self.limits).set_axis(points[real])
-        return verdicts[verdicts["level"] > NORMAL]
+        return judge(windows, points[real], noise_mm[real], self.limits)
 
     def _noise_mm(self, windows: Windows, points: Integers) -> Floats:
         scatter_mm = self._windows[0].scatter_mm(points * windows.stride)

@@ -1,10 +1,12 @@
 """A station's velocity over windows of a fixed number of readings, and what its past says of it."""
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
 from ..arrays import Flags, Floats, Integers
-from .levels import VELOCITY_CLASSES, Limits
+from .levels import RAISED, VELOCITY_CLASSES, Limits
 
 # Readings further apart than this are surveys: none can wait for the next to confirm it.
 DENSE_INTERVAL_DAYS = 3.5
@@ -17,6 +19,7 @@ _POINTS_PER_WINDOW = 4
 # The latest windows are the present episode, which must not raise its own thresholds.
 EPISODE_WINDOWS = 6
 _PAST_WINDOWS_FOR_WATCH, _PAST_WINDOWS_FOR_WARNING, _PAST_WINDOWS_FOR_ALARM = 2, 6, 12
+_BORNE_OUT = 3.0
 _SAMPLES = 256
 _NOISE_SIGMAS = 3.0
 _MEDIAN_OF_HALF_NORMAL = 0.6745
@@ -37,8 +40,8 @@ class Windows:
         self.moved_mm = self.displacement_mm - _earlier(self.displacement_mm, self.width)
         self.velocity = self.moved_mm / np.where(self.span_days > 0, self.span_days, np.nan)
         self.is_survey: Flags = (self.span_days > DENSE_INTERVAL_DAYS) & (lag == 1)
-        # The speed kept up for two windows running, which no spike or step can show.
-        before = _earlier(self.velocity, self.width) * np.sign(self.velocity)
+        # Speed counts as far as the window before bears it out, which leaves out spikes and steps.
+        before = _BORNE_OUT * _earlier(self.velocity, self.width) * np.sign(self.velocity)
         self.confirmed = np.abs(self.velocity)
         np.minimum(self.confirmed, before.clip(0), out=self.confirmed, where=~self.is_survey)
         self._peak = np.fmax.accumulate(self.confirmed)
@@ -54,29 +57,19 @@ class Windows:
 
     def scatter_mm(self, points: Integers) -> Floats:
         """The movement that the readings' scatter can feign, from their third differences."""
-        velocity = [self.back(self.velocity, self._samples, back) for back in range(3)]
-        with np.errstate(divide="ignore"):
-            a, b, c = (1 / self.back(self.span_days, self._samples, back) for back in range(3))
-        gain = np.sqrt(a**2 + (a + 2 * b) ** 2 + (2 * b + c) ** 2 + c**2)
-        sizes = _recent(np.abs(velocity[0] - 2 * velocity[1] + velocity[2]) / gain)
-        sigma_mm = sizes.quantile(0.5, interpolation="lower") / _MEDIAN_OF_HALF_NORMAL
-        # The median of a few values is itself uncertain.
-        scatter_mm = _NOISE_SIGMAS * np.sqrt(2) * sigma_mm * (1 + 3 / sizes.count())
-        return self._sampled(scatter_mm, points - 1)
+        return self._sampled(self._scatter_mm, points - 1)
 
     def wander_mm(self, points: Integers) -> Floats:
         """Twice what the station moves both ways. A slope does not, so this is heat or drift."""
-        moved = _recent(self.moved_mm[self._samples], least=20)
-        both_ways = np.minimum(moved.quantile(0.95), -moved.quantile(0.05))
-        return self._sampled(2 * both_ways, points - 1)
+        return self._sampled(self._wander_mm, points - 1)
 
-    def past(self, points: Integers, limits: Limits) -> pd.DataFrame:
+    def past(self, points: Integers, limits: Limits) -> dict[str, Floats]:
         """The steady and peak velocities before the present episode, and the thresholds."""
         end = np.maximum(points - EPISODE_WINDOWS * self.width, (points + 1) // 2)
         windows = end / self.width
         has_past = windows >= _PAST_WINDOWS_FOR_WATCH
         peak = np.where(has_past, self._peak[end], np.nan)
-        median = self._sampled(_recent(self.velocity[self._samples]).median(), end)
+        median = self._sampled(self._median_velocity, end)
         steady = np.where(has_past, np.maximum(np.abs(median), VERY_SLOW), np.nan)
         if limits.steady_mm_per_day:
             steady = np.full(len(points), limits.steady_mm_per_day)
@@ -91,15 +84,34 @@ class Windows:
         if self.lag == 1:
             watch = np.where(np.isnan(peak), slow, watch)
             warning = np.where(np.isnan(peak), moderate, warning)
-        thresholds = limits.thresholds_mm_per_day or (watch, warning, alarm)
-        names = "watch", "warning", "alarm"
-        return pd.DataFrame(
-            {"steady": steady, "peak": peak, **dict(zip(names, thresholds, strict=True))}
-        )
+        thresholds = np.array([watch, warning, alarm])
+        if limits.thresholds_mm_per_day:
+            thresholds.T[:] = limits.thresholds_mm_per_day
+        return {"steady": steady, "peak": peak, **dict(zip(RAISED, thresholds, strict=True))}
 
     def floor(self, points: Integers, mm_per_day: float = TAN_80 * VERY_SLOW) -> Floats:
         """A least velocity. A window shorter than a day must hold a whole day's movement."""
         return mm_per_day / self.span_days[points].clip(1e-9, 1)
+
+    @cached_property
+    def _scatter_mm(self) -> pd.Series:
+        velocity = [self.back(self.velocity, self._samples, back) for back in range(3)]
+        with np.errstate(divide="ignore"):
+            a, b, c = (1 / self.back(self.span_days, self._samples, back) for back in range(3))
+        gain = np.sqrt(a**2 + (a + 2 * b) ** 2 + (2 * b + c) ** 2 + c**2)
+        sizes = _recent(np.abs(velocity[0] - 2 * velocity[1] + velocity[2]) / gain)
+        sigma_mm = sizes.quantile(0.5, interpolation="lower") / _MEDIAN_OF_HALF_NORMAL
+        # The median of a few values is itself uncertain.
+        return _NOISE_SIGMAS * np.sqrt(2) * sigma_mm * (1 + 3 / sizes.count())
+
+    @cached_property
+    def _wander_mm(self) -> pd.Series:
+        moved = _recent(self.moved_mm[self._samples], least=20)
+        return 2 * np.minimum(moved.quantile(0.95), -moved.quantile(0.05).to_numpy())
+
+    @cached_property
+    def _median_velocity(self) -> pd.Series:
+        return _recent(self.velocity[self._samples]).median()
 
     def _sampled(self, values: pd.Series, points: Integers) -> Floats:
         return _take(values.to_numpy(), np.searchsorted(self._samples, points, side="right") - 1)
