@@ -18,6 +18,8 @@ class Entry:
     trained: bool = False
     # It is fitted once per seed, on a GPU where there is one, and takes a `size` option.
     network: bool = False
+    # Its relative weight in `issued` before any of its errors are known.
+    prior_weight: float = 0.2
 
 
 REGISTRY = {
@@ -25,6 +27,10 @@ REGISTRY = {
     "last_increment": Entry("naive", "LastIncrement"),
     "drift": Entry("naive", "Drift"),
     "seasonal": Entry("naive", "Seasonal"),
+    "creep": Entry("movement", "Creep", prior_weight=1.0),
+    "persistence": Entry("movement", "Persistence", prior_weight=1.0),
+    "seasonal_mean": Entry("movement", "SeasonalMean", prior_weight=1.0),
+    "response": Entry("response", "HydrologicalResponse", prior_weight=4.0),
     "arima": Entry("arima", "Arima", trained=True),
     "attention_moe": Entry("attention_moe", "AttentionMoe", trained=True, network=True),
     "tsd_tet": Entry("tsd_tet", "TsdTet", trained=True, network=True),
@@ -36,7 +42,14 @@ REGISTRY = {
     "autoformer": Entry("baselines", "Autoformer", trained=True, network=True),
 }
 NAIVE_RULES = ("no_change", "last_increment", "drift", "seasonal")
-DEFAULT_MODELS = (*NAIVE_RULES, "arima")
+DEFAULT_MODELS = (
+    *NAIVE_RULES,
+    "creep",
+    "persistence",
+    "seasonal_mean",
+    "response",
+    "attention_moe",
+)
 ISSUED = "issued"
 
 

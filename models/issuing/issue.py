@@ -1,22 +1,29 @@
 """The issued forecast: the members, weighted and bounded by their errors at earlier origins."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
 from ..findings import Finding
-from ..forecasters.registry import ISSUED
+from ..forecasters.registry import ISSUED, REGISTRY
 from ..record import Record
+from ..scoring import QUANTITIES
+from ..tracking import noise_mm
+from .cases import Starts
+from .intervals import PRIOR_QUANTILES, bounds_mm
+from .weights import Errors, member_weights
 
-BOUNDS = ("displacement_mm", "lower_80_mm", "upper_80_mm", "lower_95_mm", "upper_95_mm")
+# With fewer outcomes than this, weights and intervals rest mostly on their priors.
+_ENOUGH_OUTCOMES = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Issued:
-    # `issued` and each member, as (periods, stations, horizon, BOUNDS). NaN where absent.
+    # `issued` and each member, as (periods, stations, horizon, `QUANTITIES`). NaN where absent.
     forecasts: dict[str, Floats]
     # At the latest origin: station, model, horizon, weight.
     weights: pd.DataFrame
@@ -24,32 +31,81 @@ class Issued:
 
 
 def issue(record: Record, members: Mapping[str, Floats]) -> Issued:
-    """Combine members' cumulative displacement, each (periods, stations, horizon)."""
-    points = np.stack(list(members.values()), axis=-1)
-    _, _, horizon, count = points.shape
-    present = np.isfinite(points)
-    squares = np.ones(points.shape[1:])
-    cases = np.ones(points.shape[1:])
-    forecasts = np.full((*points.shape[:3], count + 1, 5), np.nan)
-    weights = np.zeros(points.shape[1:])
-    for origin in np.flatnonzero(present.any(axis=(1, 2, 3))).tolist():
-        history = record.at(origin)
-        observed = np.full(len(record.stations), np.nan)
-        observed[record.columns(history)] = history.displacement_mm[-1]
-        for ahead in range(min(horizon, origin)):
-            errors = points[origin - ahead - 1, :, ahead] - observed[:, None]
-            squares[:, ahead] += np.nan_to_num(errors**2)
-            cases[:, ahead] += np.isfinite(errors)
-        spread = np.sqrt(squares / cases)
-        weights = present[origin] / spread**4
-        weights /= np.where(present[origin].any(-1), weights.sum(-1), np.nan)[..., None]
-        point = (weights * np.nan_to_num(points[origin])).sum(-1, keepdims=True)
-        spread = np.append(spread, (weights * spread).sum(-1, keepdims=True), -1)
-        centre = np.append(points[origin], point, -1)
-        forecasts[origin] = centre[..., None] + spread[..., None] * [0, -1.28, 1.28, -1.96, 1.96]
-    index = pd.MultiIndex.from_product(
-        [record.stations, range(1, horizon + 1), members], names=["station", "horizon", "model"]
+    """Combine members' cumulative displacement, each (periods, stations, horizon).
+
+    Each origin sees only `record.at(origin)` and the members' forecasts up to it.
+    """
+    forecasts = np.full(
+        (len(members) + 1, *next(iter(members.values())).shape, len(QUANTITIES)), np.nan
     )
-    table = pd.DataFrame({"weight": weights.ravel()}, index).dropna().reset_index()
-    by_name = dict(zip([*members, ISSUED], np.moveaxis(forecasts, 3, 0), strict=True))
-    return Issued(by_name, table[["station", "model", "horizon", "weight"]], [])
+    forecasts[1:, ..., 0] = list(members.values())
+    moves = np.stack(list(members.values()), axis=-1)
+    issued, spreads = np.full((2, *moves.shape[:3]), np.nan)
+    horizon = moves.shape[2]
+    prior = np.array([REGISTRY[name].prior_weight for name in members])
+    starts = Starts(record)
+    latest = np.full(moves.shape[1:], np.nan)
+    outcomes = np.zeros(len(record.stations), dtype=np.int64)
+
+    for origin in np.flatnonzero(np.isfinite(moves).any(axis=(1, 2, 3))).tolist():
+        history = record.at(origin)
+        columns = record.columns(history)
+        now = origin, columns
+        starts.note(history, columns)
+        cases = starts.cases(history, columns, horizon)
+        noise, start = noise_mm(history.increments_mm), history.last_reading_mm[:, None, None]
+        moves[now] -= start
+
+        errors, present = Errors.of(cases, moves), np.isfinite(moves[now])
+        weights = member_weights(errors, present, prior, noise)
+        issued[now] = (weights * np.where(present, moves[now], 0)).sum(axis=-1)
+        bounds, spreads[now] = bounds_mm(
+            cases, issued[cases.index], spreads[cases.index], issued[now], noise
+        )
+        forecasts[0][now] = start + np.concatenate([issued[now][..., None], bounds], axis=-1)
+
+        # A member's own intervals are even, and follow its recent error alone.
+        rmse = np.moveaxis(errors.rmse_mm(np.abs(issued[now]) + noise[:, None]), -1, 0)
+        reach = rmse[..., None] * PRIOR_QUANTILES / np.sqrt(2)
+        forecasts[1:, origin, columns, :, 1:] = forecasts[1:, origin, columns, :, :1] + reach
+        if origin == len(record) - 1:
+            latest[columns] = np.where(present, weights, np.nan)
+            outcomes[columns] = cases.known.any(axis=-1).sum(axis=0)
+
+    return Issued(
+        dict(zip([ISSUED, *members], forecasts, strict=True)),
+        _weights_table(record, list(members), latest),
+        _fall_backs(record, list(members), latest, outcomes.tolist()),
+    )
+
+
+def _weights_table(record: Record, members: Sequence[str], weights: Floats) -> pd.DataFrame:
+    horizons = range(1, weights.shape[1] + 1)
+    index = pd.MultiIndex.from_product(
+        [record.stations, members, horizons], names=["station", "model", "horizon"]
+    )
+    return pd.DataFrame({"weight": weights.swapaxes(1, 2).ravel()}, index).dropna().reset_index()
+
+
+def _fall_backs(
+    record: Record, members: Sequence[str], weights: Floats, outcomes: Sequence[int]
+) -> list[Finding]:
+    findings = []
+    for station, present, count in zip(
+        record.stations, np.isfinite(weights).any(axis=1), outcomes, strict=True
+    ):
+        absent = [name for name, there in zip(members, present, strict=True) if not there]
+        few = count < _ENOUGH_OUTCOMES
+        if not present.any() or not (absent or few):
+            continue
+        message = f"{station} has a short history."
+        if absent:
+            message += f" Its forecast falls back on simpler models, without {', '.join(absent)}."
+        if few:
+            message += (
+                f" Only {count} of its earlier forecasts can be checked yet, so its weights and "
+                f"intervals are provisional until there are {_ENOUGH_OUTCOMES}."
+            )
+        severity: Literal["warning", "note"] = "warning" if few else "note"
+        findings.append(Finding("forecast", "short history", severity, message, station))
+    return findings
