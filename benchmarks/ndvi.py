@@ -1,8 +1,8 @@
 """Monthly NDVI from 276 synthetic MODIS tiles: slopecast, rioxarray and exactextract.
 
-    python benchmarks/ndvi.py [--files 276] [--repeats 3]
+    python benchmarks/ndvi.py [--files 276] [--repeats 2]
 
-Each method has its own process, and each run an empty store. Each method first reads two files, so that its
+Each method has its own process, and each run an empty store. Two files are read first, so that
 imports and other one-off costs are shown apart, as `start_cpu_s`.
 """
 
@@ -136,7 +136,7 @@ def measure(method: str, folder: Path, repeats: int) -> dict:
             wall, cpu = time.perf_counter(), time.process_time()
             months = run(folder, scratch)
             times.append((time.perf_counter() - wall, time.process_time() - cpu))
-    wall_s, cpu_s = np.median(times, axis=0)
+    wall_s, cpu_s = np.min(times, axis=0)
     # getrusage would report the parent's peak, which a child inherits.
     peak_mb = int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
     costs = {"wall_s": wall_s, "cpu_s": cpu_s, "start_cpu_s": start_cpu_s, "peak_mb": peak_mb}
@@ -146,7 +146,7 @@ def measure(method: str, folder: Path, repeats: int) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=276)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.measure:

@@ -1,7 +1,6 @@
 """From composites of NDVI to one value a month for the landslide."""
 
 from datetime import date
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,7 +42,7 @@ def days_after_start(day_of_year: Pixels, start: date, composite_days: int) -> P
 
 
 def monthly_ndvi(
-    starts: Dates, ndvi: Pixels, seen_after_days: Pixels, area: Floats, filled: Any = None
+    starts: Dates, ndvi: Pixels, seen_after_days: Pixels, area: Floats, filled: Pixels | None = None
 ) -> pd.DataFrame:
     """Each pixel's maximum in each month, and then their mean, weighted by `area` in the ROI.
 

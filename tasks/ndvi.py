@@ -1,6 +1,7 @@
 """The NDVI stage. NDVI is optional, so whatever goes wrong here is a finding, not a failure."""
 
 import hashlib
+import logging
 from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
@@ -66,8 +67,13 @@ def ndvi_outputs(
         values, remarks = summarise(patches, source, clock, store.as_of, causal)
         return store.remember(key, _complete(values, findings + remarks, patches))
     except InputError as error:
-        failure = finding("settings", "error", f"{error} The run goes on without NDVI.")
-        return {name: store.put(value) for name, value in _complete({}, [failure], []).items()}
+        check, cause = "settings", str(error)
+    # Several native libraries read these files, and each has errors of its own.
+    except Exception as error:
+        logging.getLogger(__name__).exception("NDVI could not be read")
+        check, cause = "unexpected", f"Reading NDVI failed ({type(error).__name__}); see the log."
+    failure = finding(check, "error", f"{cause} The run goes on without NDVI.")
+    return {name: store.put(value) for name, value in _complete({}, [failure], []).items()}
 
 
 def _gather(

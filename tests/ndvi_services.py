@@ -45,10 +45,10 @@ def cog(name, start, corner, shape, superseded):
     dtype = "uint8" if name == RELIABILITY else "int16"
     place = {"crs": SINUSOIDAL, "transform": modis_transform(*corner)}
     size = {"height": shape[0], "width": shape[1], "count": 1}
+    # Small blocks, left uncompressed, so that what is downloaded shows what was asked for.
+    layout = {"blocksize": 128, "compress": "none", "overviews": "none"}
     with MemoryFile() as file:
-        with file.open(
-            driver="GTiff", dtype=dtype, tiled=shape[0] > 256, **place, **size
-        ) as raster:
+        with file.open(driver="COG", dtype=dtype, **layout, **place, **size) as raster:
             raster.scales = [10000.0 if name == NDVI else 1.0]  # The divisor of the HDF granule.
             raster.write(values.astype(dtype), 1)
         return file.read()

@@ -72,9 +72,9 @@ def test_pages_are_followed_and_the_newest_reprocessing_is_read(replay, fetch):
 
 
 def test_only_the_window_of_a_large_raster_is_downloaded(replay, fetch):
-    replay.catalogue, replay.reach = TERRA[:1], 600
+    replay.catalogue, replay.reach = TERRA[:1], 512  # The ROI lies where four blocks meet.
     assert fetch().ndvi == expected(TERRA[:1])
-    assert replay.blob_bytes < 0.15 * 1200 * 1200 * 5
+    assert replay.blob_bytes < 0.15 * 1024 * 1024 * 5
 
 
 def test_requests_run_at_once(replay, fetch):
@@ -178,7 +178,7 @@ def test_an_outage_runs_on_what_is_stored_and_says_so(replay, fetch, route, faul
 
 
 def test_a_fault_in_the_middle_of_a_raster_stores_none_of_it(replay, fetch):
-    replay.catalogue, replay.reach = TERRA[:1], 600
+    replay.catalogue, replay.reach = TERRA[:1], 512
     replay.faults["blob"], replay.down["blob"] = [None], 500
     loaded = fetch()
     assert loaded.table.empty
@@ -234,18 +234,21 @@ def test_a_replay_equals_the_months_that_were_available(fetch):
     pd.testing.assert_frame_equal(replayed, fetch("ornl").table[:2])
 
 
-def test_asking_what_is_new_imports_no_raster_library(replay, fetch, tmp_path):
+def test_an_unchanged_run_imports_no_raster_library(replay, fetch, tmp_path):
     replay.catalogue = replay.ornl = TERRA[:-1]
     services = {"fill_gaps": True}
-    fetch(services=services)
+    write_raster(tmp_path / "ndvi/2019_001.tif", 5000)
+    (tmp_path / "ndvi/2019_017.tif").write_bytes(b"broken")
+    fetch(services=services, path=tmp_path / "ndvi")
     settings = {"source": "planetary-computer", "satellites": ["terra"], "roi": ROI}
+    settings["path"] = str(tmp_path / "ndvi")
     settings["services"] = replay.settings(**services).model_dump()
     script = f"""
 import datetime, sys
 from slopecast.tasks.ndvi import NdviSource, Store, ndvi_outputs
 day = datetime.date(2020, 3, 1)
 ndvi_outputs(Store({str(tmp_path / "store")!r}), NdviSource(**{settings!r}), day, day)
-assert not {{"rasterio", "xarray"}} & set(sys.modules)
+assert not {{"rasterio", "xarray", "shapely"}} & set(sys.modules)
 """
     replay.requests.clear()
     subprocess.run([sys.executable, "-c", script], check=True)

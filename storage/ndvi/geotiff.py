@@ -8,7 +8,7 @@ from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from .names import label_bands
 from .patch import Grid, Patch, UnusableRasterError
-from .rasters import DAMAGED, cut_patches, grid_of, opened
+from .rasters import DAMAGED, block_span, cut_patches, grid_of, opened
 from .roi import Roi
 from .settings import NdviSource
 
@@ -59,8 +59,6 @@ def _grid_tags(path: str) -> tuple[Any, ...]:
 
 def _last_block_end(raster: Any) -> int:
     block_height, block_width = raster.block_shapes[-1]
-    block = f"{(raster.width - 1) // block_width}_{(raster.height - 1) // block_height}"
-    return sum(
-        int(raster.get_tag_item(f"BLOCK_{item}_{block}", "TIFF", raster.count) or 0)
-        for item in ("OFFSET", "SIZE")
-    )
+    return block_span(
+        raster, (raster.height - 1) // block_height, (raster.width - 1) // block_width
+    )[1]

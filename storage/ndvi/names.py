@@ -48,9 +48,9 @@ def label_bands(
         for position, band in enumerate(bands)
         if (layer := layer_of(band, file_name))
     }
-    starts = list(times) or [date_in(band, source.date_format) for band in bands]
+    starts: Sequence[date | None] = times or [date_in(band, source.date_format) for band in bands]
     if not all(starts[position] for position in layers):
-        starts = list(_undated_starts(path, len(bands), list(layers.values()), source))
+        starts = _undated_starts(path, len(bands), list(layers.values()), source)
     return {
         position: label_of(f"{bands[position]} {file_name}", layer, start)
         for position, layer in layers.items()

@@ -21,22 +21,35 @@ def read_netcdf(path: str, roi: Roi, source: NdviSource, local_copy: str) -> lis
         variables = only or [each.rpartition(":")[2] for each in container.subdatasets]
     # Beside a variable that is called NDVI, one whose name says nothing is something else.
     named = [each for each in variables if "ndvi" in each.lower()]
-    patches, stored_bytes = [], 0
+    _check_length(local_copy, variables)
+    patches = []
     for variable in variables:
-        with opened(f'NETCDF:"{local_copy}":{variable}', "netCDF") as raster:
-            item_bytes = np.dtype(raster.dtypes[0]).itemsize
-            stored_bytes += raster.count * raster.height * raster.width * item_bytes
-            if named and variable not in named and layer_of(variable) == "ndvi":
-                continue
+        if named and variable not in named and layer_of(variable) == "ndvi":
+            continue
+        with _opened_variable(local_copy, variable) as raster:
             tags = raster.tags()
             if labels := label_bands(path, [variable] * raster.count, source, _times(raster, tags)):
                 grid = grid_of(raster, DEGREES if "degrees_east" in tags.values() else "")
                 patches += cut_patches(raster, grid, PurePosixPath(path).name, labels, roi)
-    # The classic format is uncompressed, and its library reads zeros past the end of a file.
-    with Path(local_copy).open("rb") as file:
-        if file.read(3) == b"CDF" and file.seek(0, 2) < stored_bytes:
-            raise UnusableRasterError(DAMAGED)
     return patches
+
+
+def _opened_variable(path: str, variable: str) -> Any:
+    return opened(f'NETCDF:"{path}":{variable}', "netCDF")
+
+
+def _check_length(path: str, variables: list[str]) -> None:
+    """The classic format is uncompressed, and its library reads zeros past the end of a file."""
+    with Path(path).open("rb") as file:
+        if file.read(3) != b"CDF":
+            return
+    stored_bytes = 0
+    for variable in variables:
+        with _opened_variable(path, variable) as raster:
+            item_bytes = np.dtype(raster.dtypes[0]).itemsize
+            stored_bytes += raster.count * raster.height * raster.width * item_bytes
+    if Path(path).stat().st_size < stored_bytes:
+        raise UnusableRasterError(DAMAGED)
 
 
 def _times(raster: Any, tags: dict[str, str]) -> list[date]:

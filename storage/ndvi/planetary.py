@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 from pystac_client import ItemSearch
@@ -15,7 +16,7 @@ from .patch import MODIS_LAYERS, Patch, UnusableRasterError
 from .region import Region
 from .schedule import Slot
 from .service import Service, ServiceError
-from .signed_blob import SignedBlob, Token
+from .signing import SignedStorage
 
 _COLLECTION = "modis-13Q1-061"
 _ITEM_ID = re.compile(r"(M[OY]D13Q1)\.A\d{7}\.(h\d\dv\d\d)\.")
@@ -43,11 +44,11 @@ def fetch(
         for granule in sorted(granules, key=lambda each: each.name):
             found[granule.slot][granule.tile] = granule
     complete = [slot for slot in slots if found[slot].keys() >= region.tiles]
-    token = Token(service)
+    storage = SignedStorage(service)
 
     def read(slot: Slot) -> list[Patch]:
         granules = [found[slot][tile] for tile in sorted(region.tiles)]
-        return [patch for each in granules for patch in _read(each, region, service, token)]
+        return [patch for each in granules for patch in _read(each, region, storage)]
 
     return progress(service.each(read, complete), len(complete), f"NDVI from {service.name}")
 
@@ -89,22 +90,14 @@ def _search(service: Service, region: Region, slots: list[Slot]) -> list[Granule
     return service.patiently(request)
 
 
-def _read(granule: Granule, region: Region, service: Service, token: Token) -> list[Patch]:
-    from .rasters import OffRasterError, cut_patches, gdal_session, grid_of, opened
+def _read(granule: Granule, region: Region, storage: SignedStorage) -> list[Patch]:
+    from .cog import read_cog
 
     patches = []
     for key, href in granule.hrefs.items():
-        blob = SignedBlob(href, service, token)
         label = label_of(granule.name, MODIS_LAYERS[key], granule.slot.start)
         try:
-            with gdal_session(), opened(blob.name, "GTiff", blob.open) as raster:
-                patches += cut_patches(
-                    raster, grid_of(raster), granule.name, {0: label}, region.roi
-                )
-        except OffRasterError:
-            return []  # The tile touches the ROI's bounding box only.
+            patches += read_cog(partial(storage.read, href), granule.name, label, region.roi)
         except UnusableRasterError as error:
-            blob.fault = blob.fault or ServiceError(f"{granule.name}: {error}")
-        if blob.fault:
-            raise blob.fault
+            raise ServiceError(f"{granule.name}: {error}") from None
     return patches

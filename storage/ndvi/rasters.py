@@ -50,6 +50,15 @@ def grid_of(raster: Any, implied_crs: str = "") -> Grid:
     return Grid(crs, raster.transform[:6], raster.height, raster.width)
 
 
+def block_span(raster: Any, row: int, column: int) -> tuple[int, int]:
+    """Where a block of a GeoTIFF's last band starts and ends in the file; 0 if it is absent."""
+    start, size = (
+        int(raster.get_tag_item(f"BLOCK_{item}_{column}_{row}", "TIFF", raster.count) or 0)
+        for item in ("OFFSET", "SIZE")
+    )
+    return start, start + size
+
+
 def cut_patches(
     raster: Any, grid: Grid, file_name: str, labels: dict[int, Label], roi: Roi
 ) -> list[Patch]:

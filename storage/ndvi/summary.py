@@ -135,7 +135,7 @@ def _map(composite: Composite, grid: Grid, roi: Roi) -> dict[str, Any]:
     rings = shapely.get_rings(shapely.get_parts(roi.shape.simplify(margin / 100)))
     return {
         "date": composite.start.isoformat(),
-        "values": np.where(np.isnan(values), None, values.astype(float).round(3)).tolist(),
+        "values": np.ma.masked_invalid(values.astype(float).round(3)).tolist(),
         "extent": [west, east, south, north],
         "outline": [shapely.get_coordinates(ring).tolist() for ring in rings],
     }
