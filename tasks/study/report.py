@@ -17,9 +17,9 @@ from ..artifacts import escape, image_artifact, markdown_artifact, slug, table_a
 from ..stage import TASK_OPTIONS
 from .run import Run
 
-_HEADINGS = {"r2": "R²", "p_value": "p"}
-_INITIALS = {"rmse", "mae", "re", "tce", "tsi", "pfi", "ndvi", "mb"}
-_UNITS = {"mm", "ms", "s"}
+_INITIALS = ("rmse", "mae", "re", "tce", "tsi", "pfi", "ndvi", "mb", "tet")
+_SPELLINGS = {word: word.upper() for word in _INITIALS} | {"r2": "R²", "percent": "%"}
+_UNITS = {"mm", "ms", "s", "MB", "months", "weeks", "%"}
 
 
 @task(name="report-study", **TASK_OPTIONS)
@@ -81,10 +81,7 @@ def _create_artifacts(run: Run, pictures: Mapping[Figure, bytes], path: str) -> 
 
 
 def _heading(column: object) -> str:
-    *words, last = (
-        word.upper() if word in _INITIALS else word
-        for word in _HEADINGS.get(str(column), str(column)).split("_")
-    )
+    *words, last = (_SPELLINGS.get(word, word) for word in str(column).split("_"))
     return " ".join([*words, f"({last})" if words and last in _UNITS else last])
 
 

@@ -21,6 +21,7 @@ Method = Callable[[Floats, int], Components]
 
 METHODS: dict[str, Method] = {"tsd": tsd, "emd": emd, "vmd": vmd}
 _YEAR = 12
+_NOTHING_MM = 1e-6
 _COMPARED = {
     "tsi_mm": "The smoothest trend",
     "pfi_mm": "the steadiest periodic part",
@@ -55,6 +56,12 @@ def evaluate(subject: Subject, trained: Mapping[Any, Trained]) -> Result:
     notes.append(
         "; ".join(f"{claim} is {least[name].upper()}'s" for name, claim in _COMPARED.items()) + "."
     )
+    notes += [
+        f"{name.upper()} found no {part} mode, so its indices for that part say nothing."
+        for name, each in parts.items()
+        for part, found in each._asdict().items()
+        if part != "trend" and found.std() < _NOTHING_MM
+    ]
     caption = (
         "Relative reconstruction error, terminal consistency error, trend smoothness index and "
         "periodic fluctuation index. Lower is better."
@@ -71,7 +78,7 @@ def evaluate(subject: Subject, trained: Mapping[Any, Trained]) -> Result:
 
 def _dominant_period(periodic: Floats) -> float:
     power = np.abs(np.fft.rfft(periodic))[1:]
-    return float(len(periodic) / (power.argmax() + 1)) if power.max() > 1e-6 else np.nan
+    return float(len(periodic) / (power.argmax() + 1)) if power.max() > _NOTHING_MM else np.nan
 
 
 def _revision_mm(method: Method, series: Floats, origins: range) -> float:

@@ -36,13 +36,16 @@ def evaluate(subject: Subject, trained: Mapping[Any, Trained]) -> Result:
         f"The periodic part is compared with each factor's low frequencies, and the random part "
         f"with its high ones, over the training months only. A factor is selected where "
         f"p < {SIGNIFICANCE}. Neighbouring months are not independent, so p is a threshold rather "
-        "than a probability. An association does not show a cause.",
+        "than a probability. An association does not show a cause, and displacement lags what "
+        "drives it, so a real driver can rank weakly or with the opposite sign.",
         "D0, D1 and D2 are made from the displacement that they are compared with, so they rank "
         "with its parts by construction. D0 grows without bound and is never selected.",
     ]
     for driver in (name for name in DRIVERS if name not in setting.whole.drivers):
         names = ", ".join(name for name, each in FACTORS.items() if each.source == driver)
-        notes.append(f"Not run for {names}: the site has no {driver}.")
+        notes.append(
+            f"Not run for {names}: the site has no {driver.rpartition('_')[0].replace('_', ' ')}."
+        )
     tested = correlations.dropna(subset="spearman")
     panels = [
         Panel(
@@ -84,6 +87,7 @@ def _correlations(setting: Setting, protocol: Protocol) -> pd.DataFrame:
             )
             for part, band in BAND_OF.items()
             for name, each in FACTORS.items()
+            if name in CANDIDATES or band == "low"
         ],
         columns=["protocol", "part", "factor", "meaning", "spearman", "p_value"],
     )

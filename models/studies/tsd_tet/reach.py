@@ -50,9 +50,10 @@ def advantage_table(scored: pd.DataFrame, x: str) -> Table:
         {
             "tet_r2": tet["r2"],
             "transformer_r2": rival["r2"],
-            "r2_gain_percent": 100 * (tet["r2"] / rival["r2"].where(rival["r2"] > 0) - 1),
+            "r2_gain_percent": 100
+            * (tet["r2"].where(tet["r2"] > 0) / rival["r2"].where(rival["r2"] > 0) - 1),
             "rmse_gain_percent": 100 * (1 - tet["rmse_mm"] / rival["rmse_mm"]),
         }
     )
-    caption = "TET's gain over the Transformer. That in R² is blank where R² is not positive."
+    caption = "TET's gain over the Transformer. That in R² is blank unless both R² are positive."
     return Table("advantage", caption, rows.reset_index())

@@ -14,7 +14,7 @@ from .setting import LEAST_SAMPLES, Label, Setting
 
 _PAPER_MONTHS = 12
 _PAPER_SAMPLES = 50
-_SIZES = 4
+_SIZES = 3
 
 
 def fits(subject: Subject) -> dict[Label, Fit]:
