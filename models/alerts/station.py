@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Integers
-from ..periods import day_number
 from .levels import (
     NORMAL,
     RAISED,
@@ -40,12 +39,12 @@ def replay(times: Any, displacement_mm: Any, limits: Limits | None = None) -> pd
         raise ValueError("There is no reading with both a time and a displacement.")
     time = table["time"]
     in_seconds = pd.api.types.is_numeric_dtype(time)
-    days = time / _SECONDS_PER_DAY if in_seconds else day_number(time.array.astype("M8[us]"))
+    day = _SECONDS_PER_DAY if in_seconds else pd.Timedelta(days=1)
+    days = (time - time[0]) / day
     assessment = Assessment(
         np.asarray(days, float), table["displacement_mm"].to_numpy(), limits or Limits()
     )
     found = assessment.describe(np.arange(len(table)))
-    day = _SECONDS_PER_DAY if in_seconds else pd.Timedelta(days=1)
     for column in FAILURE_COLUMNS:
         found[column] = time + found[column] * day
     return table.join(found.assign(level=level_names(found["level"])))
@@ -118,7 +117,8 @@ class Assessment:
         span_days[span_days <= 0] = np.nan
         velocity = (self.displacement_mm[readings] - self.displacement_mm[starts]) / span_days
         past, noise_mm = windows.past(points, self.limits), self._noise_mm(windows, points)
-        thresholds = np.maximum([past[level] for level in RAISED], noise_mm / span_days)
+        least = 0 if self.limits.thresholds_mm_per_day else noise_mm / span_days
+        thresholds = np.maximum([past[level] for level in RAISED], least)
         return pd.DataFrame(
             {
                 "velocity_mm_per_day": velocity,
@@ -137,6 +137,8 @@ class Assessment:
         points = np.flatnonzero(in_reach & (moved_mm > self.limits.least_movement_mm))
         noise_mm = self._noise_mm(windows, points)
         real = moved_mm[points] > noise_mm
+        if self.limits.thresholds_mm_per_day:
+            real |= windows.is_survey[points]
         return judge(windows, points[real], noise_mm[real], self.limits)
 
     def _noise_mm(self, windows: Windows, points: Integers) -> Floats:
