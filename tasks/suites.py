@@ -43,7 +43,10 @@ def run_suite(
         )
         for each in expectations:
             low, high = (bound if np.isfinite(bound) else None for bound in each.bounds)
-            frame = pd.DataFrame({"measure": each.measures}, copy=False)
+            # Most measures are 0 in nearly every row, and only float64 is checked at speed.
+            passes_zero = each.bounds[0] <= 0 <= each.bounds[1]
+            measures = each.measures[each.measures != 0] if passes_zero else each.measures
+            frame = pd.DataFrame({"measure": measures.astype(np.float64, copy=False)}, copy=False)
             bounded = gxe.ExpectColumnValuesToBeBetween(
                 column="measure", min_value=low, max_value=high
             )

@@ -157,7 +157,9 @@ def _pattern(paths: list[Path]) -> str | None:
     """A glob that matches these files, and those like them that may follow."""
     if len(set(paths)) < max(len(paths), 2) or len({path.parent for path in paths}) > 1:
         return None
-    start = re.sub(r"[\d_ .-]*\d[\d_ .-]*$", "", os.path.commonprefix([p.stem for p in paths]))
+    stems = [path.stem for path in paths]
+    shared = os.path.commonprefix(stems)  # noqa: RUF071  Letters are meant, not folders.
+    start = re.sub(r"[\d_ .-]*\d[\d_ .-]*$", "", shared)
     pattern = f"{glob.escape(start)}*{paths[0].suffix}"
     siblings = set(paths[0].parent.glob(pattern))
     return str(paths[0].parent / pattern) if siblings >= set(paths) else None

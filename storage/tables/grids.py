@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import zipfile
 from abc import ABC, abstractmethod
@@ -131,7 +132,9 @@ class _Text(Grid):
             self.head = [[cell.strip() for cell in row] for row in rows]
 
     def _detected_encoding(self) -> str:
-        matches = charset_normalizer.from_bytes(self._content, cp_isolation=_ENCODINGS)
+        matches = charset_normalizer.from_bytes(
+            self._content, threshold=math.inf, cp_isolation=_ENCODINGS
+        )
         # Text that is valid UTF-8 is so by design, however odd its words look.
         match = next((each for each in matches if each.encoding == "utf_8"), matches.best())
         if match is None:
@@ -180,12 +183,13 @@ class _Text(Grid):
 
     def _ragged_body(self, columns: list[int], skip: int, width: int) -> Body:
         reader = self._reader(strict=False)
-        rows = ((reader.line_num, row) for row in islice(reader, skip, None))
+        list(islice(reader, skip))
+        rows = ((reader.line_num, row) for row in reader)
         chunks: dict[int, list[pa.Array]] = {column: [] for column in columns}
-        numbers, body, short, line = [], Body(pd.DataFrame()), False, 0
+        numbers, body, short, line = [], Body(pd.DataFrame()), False, reader.line_num
         while batch := list(islice(rows, _BATCH_ROWS)):
             for number, row in batch:
-                if line and number > line + 1:
+                if number > line + 1:
                     self._check_quotes(row, line + 1)
                 line, short = number, len(row) < width
                 if short:

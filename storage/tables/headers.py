@@ -17,8 +17,8 @@ _DATE = re.compile(
 )
 _CALENDAR = ("year|年|年份", "month|月|月份", "day|日")
 _STATION = re.compile(
-    r"((monitoring|survey) )?(station|point|sensor|target|prism|marker|benchmark)( ?(id|name|code))?"
-    r"|(监?测)?点(名|号|位|编号|名称)?|测站|站点|站名|站号"
+    r"((monitoring|survey) )?(station|point|sensor|target|prism|marker|benchmark)"
+    r"( ?(id|name|code))?|(监?测)?点(名|号|位|编号|名称)?|测站|站点|站名|站号"
 )
 # Words that make a column something other than the quantity that it mentions.
 _DERIVED = re.compile(
@@ -198,7 +198,8 @@ def _row_above_dates(grid: Grid) -> int:
     if not columns:
         raise NoSuchColumnError(
             f"{grid.place.name} has no column of dates in its first {HEAD_ROWS} rows. Set "
-            "`date_column` to the dates' header, or `separator` if the cells were not told apart."
+            "`date_column` to the dates' header, or `separator` if the cells were not told apart. "
+            "If the file is corrupt, export it again."
         )
     first = next(
         index
@@ -214,7 +215,7 @@ def _dated_columns(rows: list[list[str]]) -> list[int]:
     counts = Counter(
         column for row in rows for column, cell in enumerate(row) if is_date(_narrow(cell))
     )
-    return sorted(column for column, count in counts.items() if count > len(rows) / 2)
+    return sorted(column for column, count in counts.items() if count >= len(rows) / 2)
 
 
 def _holds_data(row: list[str]) -> bool:

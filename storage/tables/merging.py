@@ -66,10 +66,11 @@ class Rows:
         measures = np.asarray(measures)
         measures = measures.view(np.int8) if measures.dtype == bool else measures
         positions = np.flatnonzero((measures < bounds[0]) | (measures > bounds[1]))
-        failed = self.table.take(positions).assign(measure=measures[positions])
+        failed = self.table.take(positions)
 
         def remark(position: int) -> Remark:
-            row = failed.iloc[int(np.searchsorted(positions, position))]
+            row = failed.iloc[int(np.searchsorted(positions, position))].copy()
+            row["measure"] = measures[position]
             return say(row), row.station or None, row.date
 
         return Expectation(name, check, severity, measures, remark, bounds)
@@ -77,14 +78,11 @@ class Rows:
 
 def gather(pieces: list[Piece], source: TableSource, until: datetime | None) -> Rows:
     """Join the pieces, and empty them. Rows from `until` on are left out."""
-    stations = _stations(union_categoricals([each.rows["station"] for each in pieces]), source)
-    table = pd.concat(
-        [
-            each.rows.drop(columns="station").assign(piece=np.int32(number))
-            for number, each in enumerate(pieces)
-        ],
-        ignore_index=True,
-    ).assign(station=stations)
+    stations = _stations(union_categoricals([each.rows.pop("station") for each in pieces]), source)
+    numbers = np.repeat(np.arange(len(pieces), dtype=np.int32), [len(p.rows) for p in pieces])
+    table = pd.concat([each.rows for each in pieces], ignore_index=True)
+    table = table.assign(station=stations, piece=numbers)
+    del numbers
     for piece in pieces:
         piece.rows = pd.DataFrame()
     wanted = stations.codes >= 0
@@ -136,9 +134,9 @@ def _say(rows: Rows, message: str) -> Callable[[Any], str]:
 
     def say(row: Any) -> str:
         piece = pieces[row.piece]
-        cell = piece.odd_cells.loc[[row.row]].iloc[0]
-        text = message.format(text=cell_text(cell["text"])[:60])
-        return f"{piece.place.address(row.row, cell['column'])}: {text}".replace("``", "a blank")
+        column, cells = next(each for each in piece.odd_cells if row.row in each[1].index)
+        text = message.format(text=cell_text(cells[row.row])[:60]).replace("``", "a blank")
+        return f"{piece.place.address(row.row, column)}: {text}"
 
     return say
 

@@ -25,7 +25,8 @@ SENTINELS = (
 )
 
 _NUMBER = {
-    mark: rf"[-+]?((\d+|[1-9]\d{{0,2}}([{group} '’]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?"
+    mark: rf"[-+]?((\d+|[1-9]\d{{0,2}}([{group} '’]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
+    r"(e[-+]?\d+)?"
     for mark, group in (".,", ",.")
 }
 

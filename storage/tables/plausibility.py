@@ -38,9 +38,9 @@ def unstated_zone(rows: Rows, source: TableSource) -> list[Finding]:
     return [Finding(source.quantity.section, "time zone", "warning", message)]
 
 
-def stations_are_read(stations: pd.Series) -> Expectation:
+def stations_are_read(stations: pd.Series, read: pd.Series) -> Expectation:
     """A misspelt name makes a station of one reading, and takes that reading from another."""
-    counts = stations.value_counts(sort=False).drop("", errors="ignore")
+    counts = read.groupby(stations, observed=True).sum().drop("", errors="ignore")
 
     def remark(position: int) -> Remark:
         name, count = counts.index[position], counts.iloc[position]

@@ -52,8 +52,8 @@ def read_displacement(
     read = rows.table["state"] == State.READ
     if source.holds_amounts:
         expectations.append(plausibility.no_increment_lost(rows, read))
+    expectations.append(plausibility.stations_are_read(rows.table["station"], read))
     rows = rows.keep(read)
-    expectations.append(plausibility.stations_are_read(rows.table["station"]))
     table, findings = cumulative_displacement(rows.table, source)
     # An excluded reading may be as wrong as it likes.
     values = (

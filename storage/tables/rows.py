@@ -31,13 +31,13 @@ class Piece:
     """One series of one grid.
 
     `rows` has date, station, value (in the quantity's unit), state and row, and offset_min if
-    times carry an offset. `odd_cells` has the column and text of each cell that gave no value.
+    times carry an offset. `odd_cells` has, by column, the cells that gave no value.
     """
 
     place: Place
     column: int
     rows: pd.DataFrame
-    odd_cells: pd.DataFrame
+    odd_cells: list[tuple[int, pd.Series]]
     findings: list[Finding] = field(default_factory=list)
     file_number: int = 0
 
@@ -91,10 +91,11 @@ def make_piece(
         values *= weight * (MILLIMETRES[unit] / MILLIMETRES[source.quantity.unit])
         total += values
         np.maximum(states, own, out=states)
-        odd.append(body.cells[column][own > State.BLANK].astype(object).to_frame("text"))
-        odd[-1]["column"] = column
-    rows = dates.assign(station=names, value=total, state=states, row=dates.index.astype(np.int32))
-    return Piece(grid.place, series.columns[0], rows, pd.concat(odd), findings)
+        if (own > State.BLANK).any():
+            odd.append((column, body.cells[column][own > State.BLANK]))
+    rows = dict(dates.items()) | {"station": names, "value": total, "state": states}
+    rows["row"] = dates.index.to_numpy(np.int32)
+    return Piece(grid.place, series.columns[0], pd.DataFrame(rows, copy=False), odd, findings)
 
 
 def settle_undated(piece: Piece, undated: pd.Series, column: int, source: TableSource) -> None:
@@ -129,8 +130,7 @@ def settle_undated(piece: Piece, undated: pd.Series, column: int, source: TableS
 def _mark(piece: Piece, texts: pd.Series, state: State, column: int) -> None:
     if len(texts):
         piece.rows.loc[texts.index, "state"] = np.int8(state)
-        odd = texts.astype(object).to_frame("text").assign(column=column)
-        piece.odd_cells = pd.concat([odd, piece.odd_cells])
+        piece.odd_cells.insert(0, (column, texts))
 
 
 def _check_complete(body: Body, undated: pd.Series, grid: Grid) -> None:

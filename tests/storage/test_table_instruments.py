@@ -18,8 +18,8 @@ def series(header, values, start="2020-01-01", every="D"):
     return pd.DataFrame({"date": dates, header: values}).to_csv(index=False)
 
 
-def millimetres(values, start="2020-01-01", every="D", **settings):
-    table, findings = displacement(series("disp_mm", values, start, every), station="A", **settings)
+def millimetres(cells, start="2020-01-01", every="D", **settings):
+    table, findings = displacement(series("disp_mm", cells, start, every), station="A", **settings)
     return table["displacement_mm"].tolist(), findings
 
 
@@ -61,7 +61,7 @@ def test_stations():
     assert set(displacement(text, stations=["a1"])[0]["station"]) == {"a1"}
     assert driver("rainfall", text, column="disp_mm", station="Al")[0]["rainfall_mm"].item() == 5
     for settings in {"stations": ["B"]}, {"resets": [{"station": "B", "date": date(2020, 1, 1)}]}:
-        with pytest.raises(InputError, match="names B, but the table's stations are A1, Al"):
+        with pytest.raises(InputError, match="names B, but the table's stations are A1, .*Al"):
             displacement(text, **settings)
     files = {"P1.csv": series("disp_mm", [1]), "P2.csv": series("disp_mm", [2])}
     assert displacement(files, file_per_station=True)[0]["station"].tolist() == ["P1", "P2"]

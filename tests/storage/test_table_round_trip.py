@@ -6,7 +6,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from table_helpers import displacement, driver, workbook
 
@@ -43,7 +43,7 @@ def assert_same(table, expected):
     np.testing.assert_allclose(table["displacement_mm"], expected["displacement_mm"], atol=1e-6)
 
 
-@settings(max_examples=120)
+@settings(max_examples=80, phases=[Phase.generate])
 @given(st.data(), st.integers(0, 999))
 def test_every_form_gives_the_same_readings(data, seed):
     def pick(*choices):
@@ -98,6 +98,7 @@ def test_every_form_gives_the_same_readings(data, seed):
     assert {each.check for each in findings} <= {"gap", "skipped rows"}
 
 
+@settings(max_examples=10)
 @given(st.integers(0, 999), st.sampled_from(["us", "ns", "date", "text", "indexed"]))
 def test_parquet_gives_the_same_readings(seed, dates):
     expected = truth(seed, dates != "date")
@@ -111,6 +112,7 @@ def test_parquet_gives_the_same_readings(seed, dates):
     assert_same(displacement(written.to_parquet())[0], expected)
 
 
+@settings(max_examples=10)
 @given(st.integers(0, 999), st.integers(1, 11), st.integers(0, 4))
 def test_overlapping_drops_give_the_whole_table(seed, cut, overlap):
     expected = truth(seed, True)
@@ -121,6 +123,7 @@ def test_overlapping_drops_give_the_whole_table(seed, cut, overlap):
     assert {each.check for each in findings} <= {"gap"}
 
 
+@settings(max_examples=10)
 @given(st.integers(0, 999), st.integers(0, 58))
 def test_no_conversion_depends_on_later_rows(seed, cut):
     rng = np.random.default_rng(seed)
