@@ -1,11 +1,10 @@
 """The site file's `[scenarios.NAME]` sections."""
 
-from pydantic import Field
-
-from .settings import Location, Section
+from .tables.settings import TableFormat
 
 
-class ScenarioSource(Section):
-    """A planned reservoir schedule or a rain outlook."""
+class ScenarioSource(TableFormat):
+    """A planned reservoir schedule or a rain outlook.
 
-    path: Location = Field(description="A table with a date column and the drivers' columns.")
+    Columns date and any of rainfall_mm, reservoir_level_m and groundwater_level_m.
+    """

@@ -58,7 +58,7 @@ class SeasonalMean(Rule):
 
     def increments_mm(self, history: History, horizon: int) -> Floats:
         year = history.periods_per_year
-        if len(history) <= year:
+        if len(history) < year:
             return np.full((len(history.stations), horizon), np.nan)
         phase = np.arange(len(history) + horizon) % year
         weights = _recency(history, _HALF_LIFE_YEARS * year)

@@ -20,6 +20,8 @@ class Entry:
     network: bool = False
     # Its relative weight in `issued` before any of its errors are known.
     prior_weight: float = 0.2
+    # The optional extra that it needs, which is named after the module that it installs.
+    extra: str | None = None
 
 
 REGISTRY = {
@@ -31,6 +33,7 @@ REGISTRY = {
     "persistence": Entry("movement", "Persistence", prior_weight=1.0),
     "seasonal_mean": Entry("movement", "SeasonalMean", prior_weight=1.0),
     "response": Entry("response", "HydrologicalResponse", prior_weight=4.0),
+    "chronos": Entry("chronos", "Chronos", prior_weight=1.0, extra="chronos"),
     "arima": Entry("arima", "Arima", trained=True),
     "attention_moe": Entry("attention_moe", "AttentionMoe", trained=True, network=True),
     "tsd_tet": Entry("tsd_tet", "TsdTet", trained=True, network=True),
@@ -49,8 +52,11 @@ DEFAULT_MODELS = (
     "seasonal_mean",
     "response",
     "attention_moe",
+    "tsd_tet",
 )
 ISSUED = "issued"
+CHRONOS_MODEL = "amazon/chronos-2"
+MISSING_EXTRA = "this model needs an optional extra. Run `pip install 'slopecast[{extra}]'`"
 
 
 @dataclass(frozen=True)

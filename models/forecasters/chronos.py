@@ -1,0 +1,48 @@
+"""Chronos-2, a pretrained general-purpose forecaster. It needs the `chronos` extra."""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from ..drivers import GROUNDWATER, RAINFALL, RESERVOIR
+from ..history import History
+from .base import Rule
+from .registry import CHRONOS_MODEL, MISSING_EXTRA
+
+_LONGEST_CONTEXT = 1024
+
+
+@dataclass(frozen=True)
+class Chronos(Rule):
+    """The median of each increment, zero-shot, with the drivers' past as covariates."""
+
+    # A name on the Hugging Face hub, or a folder.
+    source: str = CHRONOS_MODEL
+
+    def __post_init__(self) -> None:
+        if find_spec("chronos") is None:
+            raise ModuleNotFoundError(MISSING_EXTRA.format(extra="chronos"), name="chronos")
+
+    def increments_mm(self, history: History, horizon: int) -> Floats:
+        recent = slice(-_LONGEST_CONTEXT, None)
+        drivers = {
+            name: np.array(history.drivers[name][recent])
+            for name in (RAINFALL, RESERVOIR, GROUNDWATER)
+            if name in history.drivers
+        }
+        series = history.increments_mm[recent].T
+        inputs = [{"target": own, "past_covariates": drivers} for own in series]
+        medians, _ = _pipeline(self.source).predict_quantiles(inputs, horizon, [0.5])
+        increments = np.array([own[0, :, 0].numpy() for own in medians], dtype=np.float64)
+        return np.where(np.isfinite(series).any(axis=1)[:, None], increments, np.nan)
+
+
+@cache
+def _pipeline(source: str) -> Any:
+    from chronos import Chronos2Pipeline
+
+    return Chronos2Pipeline.from_pretrained(source, device_map="cpu")
