@@ -5,10 +5,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import great_expectations as gx
-import great_expectations.expectations as gxe
 import numpy as np
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
+from great_expectations.expectations.core.expect_column_values_to_be_between import (
+    ExpectColumnValuesToBeBetween,
+)
+from great_expectations.expectations.core.expect_table_row_count_to_be_between import (
+    ExpectTableRowCountToBeBetween,
+)
 
 from ..models.findings import Finding
 from ..storage.tables.expectations import Expectation
@@ -39,7 +44,7 @@ def run_suite(
         check(
             f"there are dated values of {column}",
             table[[column]].dropna().head(),
-            gxe.ExpectTableRowCountToBeBetween(min_value=1),
+            ExpectTableRowCountToBeBetween(min_value=1),
         )
         for each in expectations:
             low, high = (bound if np.isfinite(bound) else None for bound in each.bounds)
@@ -47,9 +52,7 @@ def run_suite(
             passes_zero = each.bounds[0] <= 0 <= each.bounds[1]
             measures = each.measures[each.measures != 0] if passes_zero else each.measures
             frame = pd.DataFrame({"measure": measures.astype(np.float64, copy=False)}, copy=False)
-            bounded = gxe.ExpectColumnValuesToBeBetween(
-                column="measure", min_value=low, max_value=high
-            )
+            bounded = ExpectColumnValuesToBeBetween(column="measure", min_value=low, max_value=high)
             if not check(each.name, frame, bounded):
                 findings += each.findings(source)
     columns = ["source", "expectation", "success", "unexpected_count"]

@@ -34,10 +34,10 @@ def cumulative_displacement(
 ) -> tuple[pd.DataFrame, list[Finding]]:
     """Totals that count positive downslope and run on through resets."""
     known = {name.casefold() for name in rows["station"].array.categories}
-    for entry in (*source.resets, *source.exclusions):
-        if entry.station and entry.station.casefold() not in known:
+    for name in [e.station for e in source.resets] + [e.station for e in source.exclusions]:
+        if name and name.casefold() not in known:
             raise InputError(
-                f"`resets` or `exclusions` names {entry.station}, but the table's stations are "
+                f"`resets` or `exclusions` names {name}, but the table's stations are "
                 f"{', '.join(rows['station'].array.categories[:30])}. Correct the name."
             )
     levels = rows["value"].to_numpy() * (-1.0 if source.downslope == "negative" else 1.0)

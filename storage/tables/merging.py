@@ -272,4 +272,4 @@ def _in_order(rows: Rows) -> Expectation:
 
 
 def _equal(first: pd.Series, second: pd.Series) -> np.ndarray:
-    return np.isclose(first, second, rtol=1e-12, atol=1e-9)
+    return np.asarray(np.isclose(first, second, rtol=1e-12, atol=1e-9))

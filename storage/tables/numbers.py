@@ -97,7 +97,7 @@ def _spelled_numbers(
     fits = {mark: text.str.fullmatch(pattern) & ~typed for mark, pattern in _NUMBER.items()}
     either = fits["."] & fits[","] & text.str.contains("[.,]")
     votes = {mark: int((fits[mark] & ~fits[other]).sum()) for mark, other in (".,", ",.")}
-    mark = form.decimal or max(votes, key=votes.__getitem__)
+    mark = form.decimal or ("," if votes[","] > votes["."] else ".")
     if not form.decimal and either.any():
         if all(votes.values()):
             fits[mark] &= ~either

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pandas as pd
 from ...models.findings import Finding
 from ..errors import InputError
 from .dates import parse_dates
+from .expectations import Severity
 from .grids import Body, Grid, Place, check_rows
 from .headers import Header, has_other_unit, plain, unit_in, without_unit
 from .numbers import State, as_text, parse_numbers
@@ -121,7 +123,7 @@ def settle_undated(piece: Piece, undated: pd.Series, column: int, source: TableS
         row = (doubtful if len(doubtful) else passed).index[0]
         more = f", nor are {len(passed) - 1} more like it" if len(passed) > 1 else ""
         message = f"{piece.place.address(row, column)} has no date, so its row is not read{more}."
-        severity = "warning" if len(doubtful) else "note"
+        severity: Severity = "warning" if len(doubtful) else "note"
         piece.findings.append(Finding(source.quantity.section, "skipped rows", severity, message))
     near = np.fmax(rows["date"].ffill(), rows["date"].bfill())
     piece.rows = piece.rows.assign(date=near).drop(undated.index[~faulty])
@@ -203,7 +205,7 @@ def _projection(source: TableSource, names: pd.Categorical, axes: int) -> list[f
     """The share of the east, north and up movement that lies along the sliding direction."""
     if axes == 1 or not isinstance(source, DisplacementSource):
         return [1.0]
-    degrees = source.azimuth_deg
+    degrees: Any = source.azimuth_deg
     if isinstance(degrees, dict):
         known = {name.casefold(): value for name, value in degrees.items()}
         kept = [source.station] if source.station else source.stations or names.categories

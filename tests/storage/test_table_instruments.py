@@ -61,7 +61,7 @@ def test_stations():
     assert set(displacement(text, stations=["a1"])[0]["station"]) == {"a1"}
     assert driver("rainfall", text, column="disp_mm", station="Al")[0]["rainfall_mm"].item() == 5
     for settings in {"stations": ["B"]}, {"resets": [{"station": "B", "date": date(2020, 1, 1)}]}:
-        with pytest.raises(InputError, match="names B, but the table's stations are A1, .*Al"):
+        with pytest.raises(InputError, match=r"names B, but the table's stations are A1, .*Al"):
             displacement(text, **settings)
     files = {"P1.csv": series("disp_mm", [1]), "P2.csv": series("disp_mm", [2])}
     assert displacement(files, file_per_station=True)[0]["station"].tolist() == ["P1", "P2"]
