@@ -1,8 +1,8 @@
 """Conformal intervals around the issued forecast, from the errors of those issued before.
 
-Errors are measured in asinh(movement / knee). That is linear where survey noise dominates and
-logarithmic where the slope moves, so intervals are narrow and even in the quiet season, and wide
-and skewed towards more movement in the other.
+Errors are measured on a scale that is linear where survey noise dominates and a cube root where
+the slope moves. So intervals are narrow and even in the quiet season, and wide and skewed towards
+more movement in the other.
 """
 
 import numpy as np
@@ -14,19 +14,22 @@ from .cases import Cases
 LEVELS = np.array([0.1, 0.9, 0.025, 0.975])
 
 _KNEE_NOISES = 4.0
-_POWER = 0.5
-_SPREAD_HALF_LIFE_PERIODS = 12
-_SCORE_HALF_LIFE_PERIODS = 60
+_POWER = 1 / 3
+_SPREAD_HALF_LIFE_PERIODS = 8
+_SCORE_HALF_LIFE_PERIODS = 24
 _FIRST_SPREAD = 0.6
 _LEAST_SPREAD = 1e-6
-_OWN_SHARE = 0.5
+# Cases' worth of the site's spread that a station borrows, until it has its own.
+_BORROWED_CASES = 3
+_KEPT_PER_CASE = 0.6
 # Until errors are plentiful, their quantiles lean on those of a Laplace distribution.
 PRIOR_QUANTILES = np.sign(0.5 - LEVELS) * np.log(2 * np.minimum(LEVELS, 1 - LEVELS))
 _PRIOR_ORIGINS = 15
-_LEAST_SHARE_OF_PRIOR = 0.3
+# A surge after a calm spell scores so high that it alone would set a tail for years.
+_SHARES_OF_PRIOR = 0.3, 1.6
 
 
-def transformed(moved_mm: Floats, noise_mm: Floats) -> Floats:
+def _compressed(moved_mm: Floats, noise_mm: Floats) -> Floats:
     knees = moved_mm / (_KNEE_NOISES * noise_mm[:, None])
     return np.asarray(np.sign(knees) * ((1 + np.abs(knees)) ** _POWER - 1) / _POWER)
 
@@ -43,7 +46,7 @@ def bounds_mm(
 
     `issued_mm` and `spreads` are the movement forecast for each case, and the spread given then.
     """
-    errors = transformed(cases.moved_mm, noise_mm) - transformed(issued_mm, noise_mm)
+    errors = _compressed(cases.moved_mm, noise_mm) - _compressed(issued_mm, noise_mm)
     known = cases.known & np.isfinite(errors)
     weights = cases.recency(_SPREAD_HALF_LIFE_PERIODS) * known
     spread = _spread(np.abs(np.where(known, errors, 0)), weights)
@@ -52,16 +55,16 @@ def bounds_mm(
         cases.recency(_SCORE_HALF_LIFE_PERIODS)[known],
         origins=int(known.any(axis=(1, 2)).sum()),
     )
-    limits = transformed(move_mm, noise_mm)[..., None] + spread[..., None] * quantiles
+    limits = _compressed(move_mm, noise_mm)[..., None] + spread[..., None] * quantiles
     return _restored(limits, noise_mm), spread
 
 
 def _spread(sizes: Floats, weights: Floats) -> Floats:
     """The recent mean size of each station's and horizon's errors, drawn towards the site's."""
     total, count = (weights * sizes).sum(axis=0), weights.sum(axis=0)
-    first = 0.7 ** count.max(axis=0)
+    first = _KEPT_PER_CASE ** count.max(axis=0)
     site = (total.sum(axis=0) + first * _FIRST_SPREAD) / (count.sum(axis=0) + first)
-    borrowed = 3 * 0.8**count
+    borrowed = _BORROWED_CASES * _KEPT_PER_CASE**count
     return np.asarray(np.maximum((total + borrowed * site) / (count + borrowed), _LEAST_SPREAD))
 
 
@@ -72,4 +75,4 @@ def _quantiles(scores: Floats, weights: Floats, origins: int) -> Floats:
     seen = np.quantile(scores, LEVELS, weights=weights, method="inverted_cdf")
     seen_share = origins / (origins + _PRIOR_ORIGINS)
     ratios = seen_share * seen / PRIOR_QUANTILES + 1 - seen_share
-    return np.asarray(np.maximum(ratios, _LEAST_SHARE_OF_PRIOR) * PRIOR_QUANTILES)
+    return np.asarray(np.clip(ratios, *_SHARES_OF_PRIOR) * PRIOR_QUANTILES)
