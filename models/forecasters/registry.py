@@ -51,6 +51,7 @@ DEFAULT_MODELS = (
     "persistence",
     "seasonal_mean",
     "response",
+    "arima",
     "attention_moe",
     "tsd_tet",
 )
