@@ -1,5 +1,6 @@
 """Run a table's expectations as a Great Expectations suite. Importing this takes seconds."""
 
+import logging
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -20,6 +21,8 @@ from ..storage.tables.expectations import Expectation
 
 # Great Expectations keeps the current context in a global.
 _LOCK = threading.Lock()
+# It also sets this logger to INFO, and announces each context's scratch folder.
+logging.getLogger("great_expectations.data_context.types.base").setLevel(logging.WARNING)
 
 
 def run_suite(

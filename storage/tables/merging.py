@@ -102,6 +102,8 @@ def merge(rows: Rows, source: TableSource) -> tuple[Rows, list[Expectation]]:
     rows, corrections = _correct(rows)
     states = rows.table["state"].to_numpy()
     for state, (name, check, message) in _FAULTS.items():
+        if state == State.NAMELESS and not isinstance(source, DisplacementSource):
+            continue
         severity = fault if state != State.MISSING else "note" if source.missing else "warning"
         expectations.append(
             rows.expect(name, check, severity, states == state, _say(rows, message))
