@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo lint test integration bench bench-accuracy bench-speed wheel-check lock
+.PHONY: install demo lint test integration bench bench-accuracy bench-speed settings lock
 
 install: $(INSTALLED)
 
@@ -46,6 +46,9 @@ bench-accuracy: $(INSTALLED) .venv-peers/.installed
 
 bench-speed: $(INSTALLED) .venv-peers/.installed
 	$(BIN)/python benchmarks/speed.py
+
+settings: $(INSTALLED)
+	$(BIN)/python docs/settings_page.py > docs/settings.md
 
 # Pin what is installed. The build tag goes, so that pip picks the torch that suits the machine.
 lock:

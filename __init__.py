@@ -1,6 +1,7 @@
 """Landslide displacement forecasts, alert levels and bulletins."""
 
 import os
+from typing import Any
 
 __version__ = "0.1.0"
 
@@ -18,3 +19,12 @@ _DEFAULTS = {
 }
 for _name, _value in _DEFAULTS.items():
     os.environ.setdefault(_name, _value)
+
+
+def __getattr__(name: str) -> Any:
+    """`slopecast.forecast` loads on first use, so that the command line starts at once."""
+    if name != "forecast":
+        raise AttributeError(name)
+    from .deployments.notebook import forecast
+
+    return forecast

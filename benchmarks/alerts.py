@@ -3,14 +3,13 @@
 Real records are read from SLOPECAST_REFERENCE_DATA. Name tables as arguments to run only those.
 """
 
-import os
 import sys
 import time
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from harness import DATA, show
 
 from slopecast.models.alerts.levels import LEVELS, RAISED
 from slopecast.models.alerts.simulated import failing_mm, noise_mm, readings_table
@@ -19,9 +18,7 @@ from slopecast.models.alerts.status import site_levels
 from slopecast.models.alerts.table import alerts_table
 from slopecast.models.screening import screen
 from slopecast.models.synthetic import simulate
-from slopecast.tasks.artifacts import markdown_table
 
-DATA = Path(os.environ.get("SLOPECAST_REFERENCE_DATA", Path(__file__).parents[2] / "shared/data"))
 SEEDS = range(20)
 INTERVAL_DAYS = {"monthly": 30.44, "weekly": 7.0, "daily": 1.0, "hourly": 1 / 24}
 KABASAN_FAILURE_S = 24_628
@@ -154,4 +151,4 @@ def speed():
 if __name__ == "__main__":
     for table in real, chambon, kabasan, leads, false_alarms, speed:
         if table.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            print(f"\n{table.__doc__}\n\n{markdown_table(pd.DataFrame(table()))}", flush=True)
+            show(table.__doc__, table())

@@ -25,6 +25,8 @@ from ..tasks.publish import (
     with_issue,
 )
 from ..tasks.report import report_forecast, report_metrics, report_validation
+from ..tasks.scenarios import run_scenarios
+from ..tasks.verify import verify
 from .backtest import forecasting_stages
 from .parameters import AsOf, SitePath
 from .prepare import alignment_stages, reading_stages
@@ -75,14 +77,17 @@ def refresh(
         results.add(decompose(store, record), "components")
 
         issued, served = forecasting_stages(settings, store, record, settings.training.members)
-        results.add(issued, "forecast", "weights")
+        forecast = results.add(issued, "forecast", "weights")["forecast"]
         results.add(score(store, [issued["backtest"]], None, None), "backtest", "metrics")
         results.add(explain_models(store, record, served), "explanations")
+        results.add(run_scenarios(store, record, forecast, settings.scenarios), "scenarios")
         results.add(enrich_alerts(store, raised, issued["backtest"], step), *ALERT_TABLES)
 
-        outputs, now = results.complete(settings), datetime.now(UTC)
-        inputs = prepared.aligned | {"inputs": outputs["inputs"]}
-        issues = with_issue(store, issued["forecast"], inputs, now)
+        now = datetime.now(UTC)
+        issues = with_issue(store, forecast, prepared.aligned | results.inputs(settings), now)
+        results.add(verify(store, record, forecast, issues), "verification", "verification_metrics")
+
+        outputs = results.complete(settings)
         outputs |= write_bulletin(store, settings, outputs, previous_refresh(store, outputs), now)
         publish_refresh(store, settings, outputs, issues, signature, now)
     report_validation(store, settings, outputs)

@@ -5,15 +5,22 @@ import os
 import tomllib
 from collections.abc import Iterable
 from datetime import date, datetime
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
-from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_validator
 from pydantic_core import ErrorDetails
 
-from ..models.forecasters.registry import DEFAULT_MODELS, ISSUED, NAIVE_RULES, REGISTRY, Model
+from ..models.forecasters.registry import (
+    CHRONOS_MODEL,
+    DEFAULT_MODELS,
+    ISSUED,
+    NAIVE_RULES,
+    REGISTRY,
+    Model,
+)
 from ..models.periods import Step
 from .alert_settings import AlertSettings
 from .errors import InputError
@@ -27,18 +34,23 @@ from .tables.settings import (
     RainfallSource,
     ReservoirSource,
     TableSource,
+    TimeZone,
 )
 
 
 def check_model_names(names: list[str]) -> None:
-    for name in names:
-        if name not in (known := [ISSUED, *REGISTRY]):
-            raise InputError(f"There is no model `{name}`. Choose from {', '.join(known)}.")
+    try:
+        for name in set(names) - {ISSUED}:
+            _registered(name)
+    except ValueError as error:
+        raise InputError(f"--models: {error}.") from None
 
 
 def _registered(name: str) -> str:
     if name not in REGISTRY:
         raise ValueError(f"there is no model `{name}`. Choose from {', '.join(REGISTRY)}")
+    if (extra := REGISTRY[name].extra) and not find_spec(extra):
+        raise ValueError(f'`{name}` needs an extra. In the clone, run `pip install ".[{extra}]"`')
     return name
 
 
@@ -53,8 +65,14 @@ class Training(Section):
     seeds: list[Annotated[int, Field(ge=0)]] = Field(
         [42, 2024], min_length=1, description="A network is trained once per seed, and averaged."
     )
+    chronos_model: str = Field(
+        CHRONOS_MODEL,
+        description="For `chronos`: a name on the Hugging Face hub, or a folder's absolute path.",
+    )
 
     def model(self, name: str) -> Model:
+        if name == "chronos":
+            return Model.of(name, source=self.chronos_model)
         return Model.of(name, size=self.size) if REGISTRY[name].network else Model(name)
 
     @property
@@ -66,7 +84,7 @@ class Schedule(Section):
     """When a deployed refresh runs, besides whenever data lands."""
 
     cron: str = Field("0 6 1 * *", description="Minute, hour, day, month and weekday.")
-    timezone: str = Field("UTC", description="An IANA name, such as `Asia/Shanghai`.")
+    timezone: TimeZone = Field("UTC", description="An IANA name, such as `Asia/Shanghai`.")
     settle_s: float = Field(
         15.0, ge=10, description="How long the sources must rest before landed data starts a run."
     )
@@ -80,15 +98,6 @@ class Schedule(Section):
         except CronSimError as error:
             raise ValueError(f"{error}. Write five fields, such as `0 6 1 * *`") from None
         return cron
-
-    @field_validator("timezone")
-    @classmethod
-    def _is_timezone(cls, timezone: str) -> str:
-        try:
-            ZoneInfo(timezone)
-        except (KeyError, OSError):
-            raise ValueError("write an IANA name, such as `Asia/Shanghai`") from None
-        return timezone
 
 
 class Site(Section):

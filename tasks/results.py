@@ -31,14 +31,18 @@ class Results:
         return made
 
     def complete(self, site: Site) -> Outputs:
-        """The outputs, with all reports and a note of the `inputs` that they were made from."""
+        """The outputs, with all reports and their `inputs`."""
+        reports = gather_reports(self.store, self.findings, self.checks)
+        return self.outputs | reports | self.inputs(site)
+
+    def inputs(self, site: Site) -> Outputs:
+        """A note of what the outputs were made from."""
         inputs = {
             "version": __version__,
             "settings": site.model_dump(mode="json", exclude_none=True),
             "files": {source: self.store.get(ref) for source, ref in self.files.items()},
         }
-        reports = gather_reports(self.store, self.findings, self.checks)
-        return self.outputs | reports | {"inputs": self.store.put(inputs)}
+        return {"inputs": self.store.put(inputs)}
 
 
 @stage

@@ -37,9 +37,9 @@ def _context(evidence: Any, speed: float) -> list[str]:
     if math.isnan(evidence.peak) or evidence.rule == Rule.JUMP:
         return []
     angle = math.degrees(math.atan(speed / evidence.steady))
-    versus = "Faster than" if speed > evidence.peak else "Within"
+    versus = "Faster than" if speed > evidence.record else "Within"
     return [
-        f"{versus} its earlier peak of {figure(evidence.peak)} mm/day; "
+        f"{versus} its earlier peak of {figure(evidence.record)} mm/day; "
         f"tangential angle {angle:.0f}°."
     ]
 

@@ -117,6 +117,7 @@ class Assessment:
         span_days[span_days <= 0] = np.nan
         velocity = (self.displacement_mm[readings] - self.displacement_mm[starts]) / span_days
         past, noise_mm = windows.past(points, self.limits), self._noise_mm(windows, points)
+        angle = np.degrees(np.arctan(np.abs(velocity) / past["steady"]))
         least = 0 if self.limits.thresholds_mm_per_day else noise_mm / span_days
         thresholds = np.maximum([past[level] for level in RAISED], least)
         return pd.DataFrame(
@@ -124,7 +125,9 @@ class Assessment:
                 "velocity_mm_per_day": velocity,
                 "window_days": span_days,
                 "velocity_class": pd.array(velocity_class(velocity), dtype="str"),
-                "tangential_angle_deg": np.degrees(np.arctan(np.abs(velocity) / past["steady"])),
+                "tangential_angle_deg": np.where(
+                    np.abs(velocity) * span_days > noise_mm, angle, np.nan
+                ),
                 "noise_mm": noise_mm,
                 **dict(zip(THRESHOLD_COLUMNS, thresholds, strict=True)),
             }

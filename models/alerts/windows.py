@@ -20,6 +20,8 @@ _POINTS_PER_WINDOW = 4
 EPISODE_WINDOWS = 6
 _PAST_WINDOWS_FOR_WATCH, _PAST_WINDOWS_FOR_WARNING, _PAST_WINDOWS_FOR_ALARM = 2, 6, 12
 _BORNE_OUT = 3.0
+# One crisis must not dull a station's thresholds for good.
+_PEAK_HALF_LIFE_DAYS = 5 * 365.25
 _SAMPLES = 256
 _NOISE_SIGMAS = 3.0
 _MEDIAN_OF_HALF_NORMAL = 0.6745
@@ -44,7 +46,9 @@ class Windows:
         before = _BORNE_OUT * _earlier(self.velocity, self.width) * np.sign(self.velocity)
         self.confirmed = np.abs(self.velocity)
         np.minimum(self.confirmed, before.clip(0), out=self.confirmed, where=~self.is_survey)
-        self._peak = np.fmax.accumulate(self.confirmed)
+        self._record = np.fmax.accumulate(self.confirmed)
+        fading = np.exp2((self.days[0] - self.days) / _PEAK_HALF_LIFE_DAYS)
+        self._peak = np.fmax.accumulate(self.confirmed / fading) * fading
 
         # Every point at first, then ever fewer, so that a long record costs little more.
         exponents = np.arange(_SAMPLES * np.log(len(self.days)) + 1) / _SAMPLES
@@ -64,7 +68,7 @@ class Windows:
         return self._sampled(self._wander_mm, points - 1)
 
     def past(self, points: Integers, limits: Limits) -> dict[str, Floats]:
-        """The steady and peak velocities before the present episode, and the thresholds."""
+        """The thresholds, and the steady, fastest and faded peak speeds before this episode."""
         end = np.maximum(points - EPISODE_WINDOWS * self.width, (points + 1) // 2)
         windows = end / self.width
         has_past = windows >= _PAST_WINDOWS_FOR_WATCH
@@ -87,7 +91,8 @@ class Windows:
         thresholds = np.array([watch, warning, alarm])
         if limits.thresholds_mm_per_day:
             thresholds.T[:] = limits.thresholds_mm_per_day
-        return {"steady": steady, "peak": peak, **dict(zip(RAISED, thresholds, strict=True))}
+        velocities = {"steady": steady, "peak": peak, "record": self._record[end]}
+        return velocities | dict(zip(RAISED, thresholds, strict=True))
 
     def floor(self, points: Integers, mm_per_day: float = TAN_80 * VERY_SLOW) -> Floats:
         """A least velocity. A window shorter than a day must hold a whole day's movement."""

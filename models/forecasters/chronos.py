@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cache
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from ..arrays import Floats
 from ..drivers import GROUNDWATER, RAINFALL, RESERVOIR
 from ..history import History
 from .base import Rule
-from .registry import CHRONOS_MODEL, MISSING_EXTRA
+from .registry import CHRONOS_MODEL
 
 _LONGEST_CONTEXT = 1024
 
@@ -22,10 +21,6 @@ class Chronos(Rule):
 
     # A name on the Hugging Face hub, or a folder.
     source: str = CHRONOS_MODEL
-
-    def __post_init__(self) -> None:
-        if find_spec("chronos") is None:
-            raise ModuleNotFoundError(MISSING_EXTRA.format(extra="chronos"), name="chronos")
 
     def increments_mm(self, history: History, horizon: int) -> Floats:
         recent = slice(-_LONGEST_CONTEXT, None)

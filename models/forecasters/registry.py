@@ -57,7 +57,6 @@ DEFAULT_MODELS = (
 )
 ISSUED = "issued"
 CHRONOS_MODEL = "amazon/chronos-2"
-MISSING_EXTRA = "this model needs an optional extra. Run `pip install 'slopecast[{extra}]'`"
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ LEVEL_COLOURS = dict(
 _WIDTH_IN = 5.2
 _MARGINS_IN = {"left": 0.68, "right": 0.55, "top": 0.08, "bottom": 0.42}
 
-Mark = Literal["line", "dashed", "area", "dot"]
+Mark = Literal["line", "area", "dot"]
 
 
 class Chart:
@@ -55,7 +55,8 @@ class Chart:
 
     def line(self, panel: Any, x: Any, y: Any, label: str, colour: str, **style: Any) -> None:
         panel.plot(x, y, color=colour, **{"linewidth": 1.4, **style})
-        self.key(label, colour, "dashed" if "dashes" in style else "line")
+        self.key(label, colour)
+        self.keys[-1]["dashes"] = [2 * length for length in style.get("dashes", ())]
 
     def band(self, panel: Any, x: Any, low: Any, high: Any, label: str, opacity: float) -> None:
         panel.fill_between(x, low, high, color=charts.BLUE, alpha=opacity, linewidth=0)

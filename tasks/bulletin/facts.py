@@ -8,25 +8,26 @@ import pandas as pd
 from ...models.alerts.levels import LEVELS, RAISED, THRESHOLD_COLUMNS
 from ...models.drivers import GROUNDWATER, RAINFALL, RESERVOIR
 from ...storage.sources import shown
-from . import wording
 from .published import Published
-from .wording import BLANK, Table, day, label, millimetres, moment, number, percent, table
+from .wording import Table, chance, day, label, millimetres, moment, number, percent, table
 
 _MOST_FINDINGS = 200
 _MOST_FILES = 5
 _ISSUES_SHOWN = 6
+# In a bulletin, `warning` is an alert level and nothing else.
+_SEVERITIES = {"error": "done without", "warning": "to check", "note": "note"}
 
 
 def station_facts(published: Published, station: str) -> dict[str, Any]:
     alerts = published.rows("alerts", station=station)
     latest, forecast = alerts.iloc[-1], published.issued("forecast", station)
-    known = latest["level"] != "unknown"
+    known, angle = latest["level"] != "unknown", latest["tangential_angle_deg"]
     return {
         "name": station,
         "level": latest["level"],
         "velocity": number(latest["velocity_mm_per_day"]),
         "velocity_class": latest["velocity_class"] if known else "",
-        "angle": number(latest["tangential_angle_deg"]),
+        "angle": "" if pd.isna(angle) else f"{angle:.0f}",
         "thresholds": " / ".join(number(latest[each]) for each in THRESHOLD_COLUMNS),
         "displacement": f"{latest['displacement_mm']:,.1f}",
         "failure": _failure(latest),
@@ -67,9 +68,7 @@ def _outlook(alerts: pd.DataFrame, forecast: pd.DataFrame) -> dict[str, Any] | N
             }
             for row in ends.itertuples()
         ],
-        "chances": [wording.chance(origin.get(f"{each}_probability", pd.NA)) for each in RAISED]
-        if pd.notna(origin.get("watch_probability"))
-        else [BLANK] * len(RAISED),
+        "chances": [chance(origin.get(f"{level}_probability")) for level in RAISED],
     }
 
 
@@ -151,7 +150,7 @@ def quality(published: Published) -> dict[str, Any]:
     return {
         "errors": [row.message for row in listed if row.severity == "error"],
         "warnings": len(published.rows("findings", severity="warning")),
-        "findings": [[row.severity, label(row.source), row.message] for row in listed],
+        "findings": [[_SEVERITIES[row.severity], label(row.source), row.message] for row in listed],
         "not_listed": len(findings) - len(listed),
         "checks": [f"{label(name)} {passed.sum()} of {len(passed)}" for name, passed in totals],
     }

@@ -14,7 +14,7 @@ from ...models.periods import PERIODS_PER_YEAR, Step
 from ..charts import BLUE, GREEN, GREY, INK, ORANGE, PALETTE, PURPLE, SKY
 from .drawing import LEVEL_COLOURS, Chart, bars, few_ticks, period_edges
 from .published import Published
-from .wording import label
+from .wording import label, millimetres
 
 _RECENT_PERIODS: dict[Step, int] = {"month": 36, "week": 78, "day": 120}
 _DASHES = [(4, 1.5), (1.2, 1.2), (6, 1.5, 1.2, 1.5), (2.5, 2.5), (8, 2)]
@@ -120,7 +120,7 @@ class StationPlots:
         past = self.published.issued("backtest", self.station, horizon=1)
         if past.empty or past["observed_mm"].isna().all():
             return
-        past = past[past["date"] <= past["origin"].max()].tail(2 * self.recent)
+        past = past[past["date"] <= past["origin"].max()].tail(self.recent)
         moved = past.filter(like="_mm").sub(past["origin_mm"], axis=0)
         chart = Chart(
             f"Past forecasts, one {self.step} ahead",
@@ -155,8 +155,10 @@ class StationPlots:
 
     def _explanations(self) -> Iterator[Chart]:
         told = self.published.rows("explanations", station=self.station)
+        last_read = self.readings["date"].iloc[-1]
         for (model, unit), own in told.groupby(["model", "unit"], sort=False) if len(told) else ():
             parts = own.pivot_table("value", "date", "part", sort=False).sort_index()
+            parts = parts if len(self.forecast) else parts.loc[:last_read]
             if parts.empty:
                 continue
             parts = parts.tail(self.recent).fillna(0)
@@ -170,6 +172,9 @@ class StationPlots:
                 bars(panel, edges, base + values, colour, base)
                 chart.key(label(part), colour, "area")
                 above, below = above + values.clip(lower=0), below + values.clip(upper=0)
+            if parts.index[-1] > last_read:
+                panel.axvspan(last_read, parts.index[-1], color=GREY, alpha=0.15, linewidth=0)
+                chart.key("Forecast", GREY, "area", 0.15)
             panel.set_ylabel(f"Movement (mm/{self.step})" if unit == "mm" else "Weight (0 to 1)")
             yield chart
 
@@ -186,7 +191,7 @@ class StationPlots:
             path = self._from_origin(own)
             outside = ", beyond past conditions" if own["outside_training"].any() else ""
             moved_mm = path["displacement_mm"].iloc[-1] - path["displacement_mm"].iloc[0]
-            name = f"{name.replace('_', ' ')} ({moved_mm:+z.0f} mm{outside})"
+            name = f"{name} ({millimetres(moved_mm)} mm{outside})"
             x, y = path["date"], path["displacement_mm"]
             chart.line(chart.panels[0], x, y, name, colour, dashes=dashes)
         yield chart

@@ -35,15 +35,17 @@ def number(value: float) -> str:
 
 def millimetres(value: float) -> str:
     """Signed movement, to a tenth of a millimetre at most."""
-    return f"{value:+z,.{0 if abs(value) >= 10 else 1}f}".replace("-", "−")
+    return f"{value:+z,.{0 if abs(value) >= 9.95 else 1}f}".replace("-", "−")
 
 
 def percent(share: float) -> str:
     return BLANK if pd.isna(share) else f"{share:z.0%}".replace("-", "−")
 
 
-def chance(probability: float) -> str:
+def chance(probability: float | None) -> str:
     """No forecast is certain, so the ends of the scale are not written as 0% and 100%."""
+    if probability is None:
+        return BLANK
     return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else percent(probability)
 
 

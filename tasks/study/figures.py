@@ -29,7 +29,7 @@ def draw(figure: Figure) -> bytes:
     )
     looks = cycle([(colour, dash) for dash in _DASHES for colour in _COLOURS])
     styles = dict(zip(labels, looks, strict=False))
-    legend = {}
+    legend: dict[str, Any] = {}
     for axes, panel in zip(grid.flat, figure.panels, strict=False):
         _draw_panel(axes, panel, styles)
         handles, names = axes.get_legend_handles_labels()

@@ -94,6 +94,7 @@ def _cell(value: Any) -> str:
         return f"{value:%Y-%m-%d}"
     if not isinstance(value, float | np.floating):
         return str(value)
-    if 0 < abs(value) < 1e-3:
+    size = abs(float(value))
+    if 0 < size < 1e-3:
         return f"{value:.1e}"
-    return f"{value:.{3 if abs(value) < 1 else 2 if abs(value) < 100 else 1}f}"
+    return f"{value:.{3 if size < 1 else 2 if size < 100 else 1}f}"

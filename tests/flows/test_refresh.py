@@ -1,8 +1,10 @@
 import shutil
 from datetime import date
 
+import numpy as np
 import pandas as pd
 import pytest
+from prefect import flow
 from servers import Api, eventually
 from sites import (
     append_month,
@@ -15,14 +17,19 @@ from sites import (
     task_states,
 )
 
+from slopecast import forecast
 from slopecast.flows import backtest as backtest_flow
 from slopecast.flows.backtest import backtest
 from slopecast.flows.fleet import fleet
 from slopecast.flows.prepare import prepare
 from slopecast.flows.refresh import refresh
+from slopecast.models.backtest import Fit
+from slopecast.models.forecasters.registry import Model
 from slopecast.models.synthetic import simulate
 from slopecast.storage.errors import InputError, RunError
 from slopecast.storage.site import open_site
+from slopecast.storage.store import Store
+from slopecast.tasks.train import fit_key, train, train_stack
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
 
@@ -139,6 +146,33 @@ def test_a_missing_driver_degrades_the_forecast_and_is_reported(tmp_path):
     first = open_site(site)[1].table("findings").iloc[0]
     assert (first["severity"], first["source"]) == ("error", "rainfall")
     assert len(published(site)["forecast"])
+
+
+def test_data_frames_give_the_forecast_that_a_refresh_gives(tmp_path):
+    site = make_site(tmp_path, simulate(years=2), ["arima"])
+    refresh(str(site))
+    names = "displacement", "rainfall", "reservoir_level", "groundwater_level"
+    frames = {name: pd.read_csv(tmp_path / f"{name}.csv") for name in names}
+    expected = published(site)["forecast"].query("model == 'issued'").reset_index(drop=True)
+    pd.testing.assert_frame_equal(forecast(**frames, models=["arima"]), expected)
+
+
+def test_the_stacked_path_stores_what_separate_fits_give(record, tmp_path):
+    fits = [Fit(Model.of("gru", size="compact"), record.at(30), 2, seed) for seed in (1, 2)]
+    stacked, separate = Store(str(tmp_path / "stacked")), Store(str(tmp_path / "separate"))
+    train_stack(stacked, {fit_key(fit): fit for fit in fits})
+    with task_states() as states:
+        reused = flow(train, validate_parameters=False)(stacked, fits)
+    assert not states
+    predict = fits[0].model.build().predictor
+    for one, other in zip(
+        reused, flow(train, validate_parameters=False)(separate, fits), strict=True
+    ):
+        np.testing.assert_allclose(
+            predict(stacked.get(one["weights"]))(record.at(40), 2),
+            predict(separate.get(other["weights"]))(record.at(40), 2),
+            atol=0.5,
+        )
 
 
 def test_an_alarm_is_published_and_announced_although_training_fails(tmp_path, api, monkeypatch):

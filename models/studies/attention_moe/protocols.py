@@ -77,7 +77,7 @@ def splits(record: Record, fraction: float = TRAINING_FRACTION) -> dict[Protocol
         )
     monthly = record.at(-1)
     drivers = {name: values for name, values in monthly.drivers.items() if name != LATEST_NDVI}
-    if LATEST_NDVI in monthly.drivers:
+    if LATEST_NDVI in monthly.drivers and NDVI in record.drivers:
         drivers[NDVI] = record.drivers[NDVI].to_numpy()
     weekly = _interpolated(replace(monthly, drivers=drivers), weeks)
     subsets = np.split(weekly.displacement_mm, [training_weeks])

@@ -83,7 +83,7 @@ class Setting:
 
     @cached_property
     def samples(self) -> int:
-        return min(training_samples(self.training(protocol)).shape[1] for protocol in PROTOCOLS)
+        return min(len(training_samples(self.training(protocol)).T) for protocol in PROTOCOLS)
 
     @property
     def description(self) -> str:
