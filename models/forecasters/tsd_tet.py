@@ -41,7 +41,7 @@ class _Design:
 
 
 _PAPER_SHAPE = {"width": 512, "heads": 6, "layers": 2}
-_PAPER = Training(10, 1, 1e-4, weight_decay=0.0, max_steps=3000, anneal=False)
+_PAPER = Training(10, 1, 1e-4, weight_decay=0.0, max_steps=3000, anneal=False, clip_gradients=False)
 _COMPACT_SHAPE = {"width": 16, "heads": 2, "layers": 1}
 _COMPACT = Training(45, 64, 5e-3, max_steps=45)
 _DESIGNS = {

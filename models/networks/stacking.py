@@ -111,13 +111,14 @@ def _train_stack(jobs: Sequence[Job]) -> list[Weights]:
     members = torch.arange(len(jobs), device=device)[:, None]
     best = [BestEpoch(job) for job in jobs]
     optimiser = adam([stack.weights], training)
-    precision = mixed_precision(stack.network, device)
+    precision = mixed_precision(stack.network, training, device)
     with seeded(DROPOUT_SEED, device):
         for step, batch in enumerate(batches, start=1):
             with precision:
                 losses = stack.losses([each[members, batch] for each in data])
             losses.sum().backward()
-            stack.clip_gradients()
+            if training.clip_gradients:
+                stack.clip_gradients()
             descend(optimiser, training.rate(step - 1, steps))
             if due := [member for member, each in enumerate(best) if each.is_due(step)]:
                 validation = [0.0] * len(jobs)

@@ -21,14 +21,15 @@ MAX_GRADIENT_NORM = 1.0
 # A job's seed sets its first weights and its batches. Dropout draws the same numbers in every job,
 # so that stacked jobs can share them and still match separate ones.
 DROPOUT_SEED = 0
-# Below this, casting to bfloat16 costs more than the faster products save.
+# Below either, casting the weights to bfloat16 costs more than the faster products save.
 _LEAST_PARAMETERS_FOR_BF16 = 200_000
+_LEAST_BATCH_FOR_BF16 = 8
 _WARM_UP_FRACTION = 0.05
 
 
 @dataclass(frozen=True)
 class Training:
-    """How a network learns: AdamW on shuffled batches, with clipped gradients."""
+    """How a network learns: AdamW on shuffled batches."""
 
     epochs: int
     batch_size: int = 32
@@ -38,6 +39,7 @@ class Training:
     max_steps: int = 1_000_000
     # Warm the learning rate up, then lower it along a cosine. Otherwise it is constant.
     anneal: bool = True
+    clip_gradients: bool = True
     # Errors beyond this count linearly. By default the loss is the mean squared error.
     huber_delta: float = math.inf
     # The share of samples, from the end, that is held out to choose the best epoch.
@@ -132,13 +134,14 @@ def train(job: Job) -> Weights:
     network = initial(job.build, job.seed).to(device)
     parameters = list(network.parameters())
     optimiser = adam(parameters, job.training)
-    precision = mixed_precision(network, device)
+    precision = mixed_precision(network, job.training, device)
     with seeded(DROPOUT_SEED, device):
         for step, batch in enumerate(torch.as_tensor(job.batches(), device=device), start=1):
             with precision:
                 outputs = network(*(each[batch] for each in inputs))
             job.training.loss(outputs, targets[batch]).backward()
-            nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM, foreach=True)
+            if job.training.clip_gradients:
+                nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM, foreach=True)
             descend(optimiser, job.training.rate(step - 1, job.steps))
             if best.is_due(step):
                 loss = 0.0
@@ -193,14 +196,15 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
-def mixed_precision(network: nn.Module, device: torch.device) -> torch.autocast:
-    """bfloat16 products for a large network, where the hardware has them natively."""
+def mixed_precision(network: nn.Module, training: Training, device: torch.device) -> torch.autocast:
+    """bfloat16 products for a large network and batch, where the hardware has them natively."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = torch.cpu._is_avx512_bf16_supported()
     large = count_parameters(network) >= _LEAST_PARAMETERS_FOR_BF16
-    return torch.autocast(device.type, torch.bfloat16, enabled=native and large)
+    pays = large and training.batch_size >= _LEAST_BATCH_FOR_BF16
+    return torch.autocast(device.type, torch.bfloat16, enabled=native and pays)
 
 
 def adam(parameters: Iterable[Tensor], training: Training) -> torch.optim.Optimizer:

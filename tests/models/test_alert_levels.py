@@ -176,5 +176,6 @@ def test_replay_takes_datetimes_in_any_order_and_drops_blanks():
 def test_velocity_classes():
     mm_per_s = np.array([1e-7, 1e-6, -1e-4, 1e-2, 1, 100, 1e4, np.nan])
     assert list(velocity_class(mm_per_s * 86_400)) == [
-        "extremely slow", "very slow", "slow", "moderate", "rapid", "very rapid", "extremely rapid", None,
+        "extremely slow", "very slow", "slow", "moderate", "rapid", "very rapid",
+        "extremely rapid", None,
     ]  # fmt: skip

@@ -65,14 +65,15 @@ def test_training_stops_early_and_keeps_the_best_epoch():
 
 
 def test_only_a_large_network_trains_in_bfloat16_and_only_where_that_is_native(monkeypatch):
-    def precision(width, native):
+    def precision(width, native, batch=32):
         monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
         network = nn.Linear(width, width)
-        with mixed_precision(network, torch.device("cpu")):
+        with mixed_precision(network, Training(1, batch), torch.device("cpu")):
             return network(torch.ones(width)).dtype
 
     assert precision(512, native=True) == torch.bfloat16
     assert precision(512, native=False) == precision(16, native=True) == torch.float32
+    assert precision(512, native=True, batch=1) == torch.float32
 
 
 def test_a_large_network_is_stored_in_float32_and_stacks():
