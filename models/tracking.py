@@ -46,7 +46,8 @@ def known_median(values: Floats) -> Floats:
     """The median of each column's finite values, or zero where it has none."""
     ordered = np.sort(np.vstack([values, np.full(values.shape[1], np.nan)]), axis=0)
     count, columns = np.isfinite(values).sum(axis=0), np.arange(values.shape[1])
-    return np.nan_to_num((ordered[(count - 1) // 2, columns] + ordered[count // 2, columns]) / 2)
+    middle = (ordered[(count - 1) // 2, columns] + ordered[count // 2, columns]) / 2
+    return np.asarray(np.nan_to_num(middle))
 
 
 def track(history: History, expected_mm: Floats, candidates: Sequence[Departures]) -> Floats:

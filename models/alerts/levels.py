@@ -46,7 +46,7 @@ class Limits:
 
 
 def level_names(levels: Any) -> NDArray[np.str_]:
-    return np.array(LEVELS)[np.asarray(levels, dtype=int)]
+    return np.asarray(np.take(LEVELS, np.asarray(levels, dtype=int)))
 
 
 def velocity_class(velocity_mm_per_day: Any) -> NDArray[Any]:

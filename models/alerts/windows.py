@@ -96,7 +96,7 @@ class Windows:
 
     def floor(self, points: Integers, mm_per_day: float = TAN_80 * VERY_SLOW) -> Floats:
         """A least velocity. A window shorter than a day must hold a whole day's movement."""
-        return mm_per_day / self.span_days[points].clip(1e-9, 1)
+        return np.asarray(mm_per_day / self.span_days[points].clip(1e-9, 1))
 
     @cached_property
     def _scatter_mm(self) -> pd.Series:

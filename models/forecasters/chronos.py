@@ -33,7 +33,7 @@ class Chronos(Rule):
         inputs = [{"target": own, "past_covariates": drivers} for own in series]
         medians, _ = _pipeline(self.source).predict_quantiles(inputs, horizon, [0.5])
         increments = np.array([own[0, :, 0].numpy() for own in medians], dtype=np.float64)
-        return np.where(np.isfinite(series).any(axis=1)[:, None], increments, np.nan)
+        return np.where(np.isfinite(series).any(axis=1, keepdims=True), increments, np.nan)
 
 
 @cache

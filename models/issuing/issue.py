@@ -91,9 +91,8 @@ def _fall_backs(
     record: Record, members: Sequence[str], weights: Floats, outcomes: Sequence[int]
 ) -> list[Finding]:
     findings = []
-    for station, present, count in zip(
-        record.stations, np.isfinite(weights).any(axis=1), outcomes, strict=True
-    ):
+    for station, own, count in zip(record.stations, weights, outcomes, strict=True):
+        present = np.isfinite(own).sum(axis=0) > 0
         absent = [name for name, there in zip(members, present, strict=True) if not there]
         few = count < _ENOUGH_OUTCOMES
         if not present.any() or not (absent or few):

@@ -40,7 +40,7 @@ class Errors:
         cases = self.recency.sum(axis=0)
         start = 0.5**cases
         squares = self.total(self.recency) + (start * unknown_mm**2)[..., None]
-        return np.sqrt(squares / (cases + start)[..., None])
+        return np.asarray(np.sqrt(squares / (cases + start)[..., None]))
 
 
 def member_weights(errors: Errors, present: Flags, prior: Floats, noise_mm: Floats) -> Floats:

@@ -39,7 +39,7 @@ class Distilling(nn.Module):
 
     def forward(self, sequence: Tensor) -> Tensor:
         features = functional.elu(self.convolution(sequence))
-        return features[:, sequence.shape[1] % 2 :].unflatten(1, (-1, 2)).amax(dim=2)
+        return torch.unflatten(features[:, sequence.shape[1] % 2 :], 1, (-1, 2)).amax(dim=2)
 
 
 class InformerNetwork(nn.Module):

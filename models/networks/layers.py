@@ -126,7 +126,8 @@ class Attention(nn.Module):
 
     def mix(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         """Each is (batch, heads, time, channels). Other kinds of attention replace this."""
-        return (queries @ keys.mT * queries.shape[-1] ** -0.5).softmax(dim=-1) @ values
+        scores: Tensor = queries @ keys.mT * queries.shape[-1] ** -0.5
+        return scores.softmax(dim=-1) @ values
 
 
 class EncoderLayer(nn.Module):

@@ -52,7 +52,7 @@ class FrequencyModulation(nn.Module):
     def power(self, sequence: Tensor) -> Tensor:
         """(7), (8): the power at each frequency, averaged over frames and channels."""
         parts = along_time(self.basis, sequence).square().mean(dim=-1)
-        return parts.unflatten(1, (-1, self.frequencies)).sum(dim=1) / self.frames
+        return torch.unflatten(parts, 1, (-1, self.frequencies)).sum(dim=1) / self.frames
 
 
 def stft_basis(length: int, frame: int, hop: int) -> Tensor:

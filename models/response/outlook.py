@@ -105,7 +105,8 @@ def _repeated(values: Floats, starts: Integers, length: int, year: int) -> Float
     periods = starts[:, None] + np.arange(length)
     cycle = min(year, len(values))
     beyond = len(values) - cycle + (periods - len(values)) % cycle
-    return values[np.where(periods < len(values), np.maximum(periods, periods % cycle), beyond)]
+    taken = np.where(periods < len(values), np.maximum(periods, periods % cycle), beyond)
+    return np.asarray(values[taken])
 
 
 def _level_paths(levels: Floats, starts: Integers, horizon: int, year: int) -> Floats:

@@ -26,12 +26,9 @@ every_model = pytest.mark.parametrize("name", REGISTRY)
 
 
 def built(name):
-    try:
-        return Model(name).build()
-    except ModuleNotFoundError as missing:
-        if missing.name.startswith("slopecast"):
-            raise
-        pytest.skip(f"{name} needs the optional package {missing.name}")
+    if extra := REGISTRY[name].extra:
+        pytest.importorskip(extra)
+    return Model(name).build()
 
 
 @cache

@@ -64,7 +64,8 @@ class Split:
 
 def splits(record: Record, fraction: float = TRAINING_FRACTION) -> dict[Protocol, Split]:
     """Both protocols, which test on the same dates."""
-    read = np.isfinite(record.at(-1).displacement_mm).any(axis=1) if len(record) else np.zeros(0)
+    levels = record.at(-1).displacement_mm if len(record) else np.zeros((0, 1))
+    read = np.isfinite(levels).sum(axis=1) > 0
     weeks = _weeks(record.dates[read]) if read.any() else record.dates
     training_weeks = int(fraction * len(weeks))
     months = int(np.sum(record.dates <= weeks[training_weeks - 1])) if training_weeks else 0
