@@ -45,7 +45,10 @@ bench-accuracy: $(INSTALLED) .venv-peers/.installed
 	$(BIN)/python benchmarks/alerts.py
 
 bench-speed: $(INSTALLED) .venv-peers/.installed
+	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/ndvi.py
+	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/tsd.py
 
 settings: $(INSTALLED)
 	$(BIN)/python docs/settings_page.py > docs/settings.md

@@ -14,6 +14,7 @@ from ..tasks.alerts import enrich_alerts, raise_alerts
 from ..tasks.bulletin.write import write_bulletin
 from ..tasks.decompose import decompose
 from ..tasks.events import REFRESH_FAILED, announce
+from ..tasks.forecast import load_models
 from ..tasks.issue import explain_models, score
 from ..tasks.landing import look_at_sources
 from ..tasks.publish import (
@@ -61,6 +62,8 @@ def refresh(
         signature = look_at_sources(settings, site, wait_for_rest)
         screened = reading_stages(settings, store)
         results, readings = screened.results, screened.results.outputs["readings"]
+        if readings != store.manifest().published.get("readings"):
+            load_models([settings.training.model(name) for name in settings.training.members])
 
         raised = raise_alerts(store, readings, step, screened.clock, settings.alerts)
         results.add(raised, *ALERT_TABLES)

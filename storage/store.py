@@ -134,7 +134,8 @@ class Store:
         """The latest published table of this name."""
         published = self.manifest().published
         tables = sorted(each for each, ref in published.items() if ref.endswith(".parquet"))
-        again = f"`slopecast refresh{f' --as-of {self.as_of}' if self.as_of else ''}`"
+        command = "study" if name.startswith("study") else "refresh"
+        again = f"`slopecast {command}{f' --as-of {self.as_of}' if self.as_of else ''}`"
         if name not in tables:
             remedy = f"Choose from {', '.join(tables)}" if tables else f"Run {again} first"
             raise InputError(f"{self.url} has no published table `{name}`. {remedy}.")

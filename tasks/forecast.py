@@ -30,6 +30,12 @@ class Block:
 Parts = list[tuple[range, Ref]]
 
 
+def load_models(models: Sequence[Model]) -> None:
+    """Have the workers import the models in the background, which takes them seconds."""
+    for model in sorted(models, key=lambda model: not model.entry.network):
+        in_worker(model.preload)
+
+
 def train_models(
     store: Store, record: Record, models: Sequence[Model], horizon: int, seeds: Sequence[int]
 ) -> dict[Model, list[Block]]:

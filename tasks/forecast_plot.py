@@ -5,13 +5,14 @@ import math
 import pandas as pd
 
 from ..models.forecasters.registry import ISSUED
-from . import charts
 
 _MOST_STATIONS = 12
 _HORIZONS_OF_PAST = 5
 
 
 def forecast_plot(aligned: pd.DataFrame, forecast: pd.DataFrame, title: str) -> bytes:
+    from . import charts
+
     issued = forecast[forecast["model"] == ISSUED]
     # The fastest stations are those that matter most.
     moving = issued.groupby("station")["displacement_mm"].agg(lambda mm: mm.iloc[-1] - mm.iloc[0])

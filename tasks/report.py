@@ -9,7 +9,9 @@ from ..storage.objects import Blob
 from ..storage.site import Site
 from ..storage.store import Outputs, Ref, Store
 from .artifacts import escape, image_artifact, markdown_artifact, markdown_table, table_artifact
+from .forecast_plot import forecast_plot
 from .stage import TASK_OPTIONS, stage
+from .workers import in_worker
 
 _LOG_LEVELS = {"error": logging.ERROR, "warning": logging.WARNING, "note": logging.INFO}
 
@@ -53,9 +55,8 @@ def report_forecast(store: Store, site: Site, outputs: Outputs) -> None:
 @stage
 def plot_forecast(store: Store, aligned: Ref, forecast: Ref, title: str) -> dict[str, object]:
     """Each station's recent displacement and its forecast fan."""
-    from .forecast_plot import forecast_plot
-
-    return {"plot": Blob(forecast_plot(store.get(aligned), store.get(forecast), title), "png")}
+    drawing = in_worker(forecast_plot, store.get(aligned), store.get(forecast), title)
+    return {"plot": Blob(drawing.result(), "png")}
 
 
 def _title(site: Site, store: Store) -> str:

@@ -6,7 +6,6 @@ from itertools import product
 
 import numpy as np
 from scipy.signal import lfilter
-from statsmodels.tsa.arima.model import ARIMA
 
 from ..arrays import Floats, Weights
 from ..history import History
@@ -41,6 +40,9 @@ class Arima(Forecaster):
 
 
 def _best_fit(increments: Floats) -> Weights:
+    # Most months forecast from stored weights, and need not wait for this import.
+    from statsmodels.tsa.arima.model import ARIMA
+
     spread = increments.std()
     if spread < 1e-9:
         return {"drift": increments[:1], "ar": np.ones(1), "ma": np.ones(1)}
@@ -49,7 +51,7 @@ def _best_fit(increments: Floats) -> Weights:
         # An order that converges badly loses on AICc.
         warnings.simplefilter("ignore")
         for ar, ma in _ORDERS:
-            model = ARIMA(increments / spread, order=(ar, 0, ma), trend="c")
+            model = ARIMA(increments / spread, order=(ar, 0, ma), trend="c", concentrate_scale=True)
             try:
                 fits.append(model.fit(cov_type="none"))
             except np.linalg.LinAlgError:

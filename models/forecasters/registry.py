@@ -78,6 +78,9 @@ class Model:
     def module(self) -> str:
         return f"{__package__}.{self.entry.module}"
 
+    def preload(self) -> None:
+        import_module(self.module)
+
     def build(self) -> Forecaster:
         forecaster: type[Forecaster] = getattr(import_module(self.module), self.entry.name)
         return forecaster(**dict(self.options))

@@ -14,10 +14,12 @@ from ...storage.site import Site
 from ...storage.store import Outputs, Store
 from ..artifacts import escape, markdown_artifact, markdown_table
 from ..stage import TASK_OPTIONS, stage
+from ..workers import WORKERS, in_worker
 from . import facts
 from .changes import changes
 from .pages import render
 from .published import Published
+from .sections import ndvi_section, station_sections
 from .wording import BLANK, moment
 
 # The others, which are the calmest, get their displacement chart alone.
@@ -46,16 +48,15 @@ def compose_bulletin(
 
 
 def details_of(published: Published, previous: Published, step: Step) -> dict[str, Any]:
-    from .plots import StationPlots, ndvi_charts
-
-    names = published.rows("alerts")["station"].unique()
-    stations = [facts.station_facts(published, name) for name in names]
-    stations.sort(key=lambda station: -LEVELS.index(station["level"]))
-    for place, station in enumerate(stations):
-        plots = StationPlots(published, station["name"], step)
-        station["in_full"] = place < _STATIONS_CHARTED_IN_FULL
-        charts = plots.all() if station["in_full"] else [plots.displacement()]
-        station["charts"] = [chart.finish() for chart in charts]
+    levels = published.rows("alerts").groupby("station", sort=False)["level"].last()
+    names = sorted(levels.index, key=lambda name: -LEVELS.index(levels[name]))
+    in_full = [(name, place < _STATIONS_CHARTED_IN_FULL) for place, name in enumerate(names)]
+    unread = Published(published.store, published.outputs)
+    shares = [dict(in_full[worker::WORKERS]) for worker in range(WORKERS)]
+    drawing = [in_worker(station_sections, unread, share, step) for share in shares if share]
+    ndvi = in_worker(ndvi_section, unread)
+    drawn = {section["name"]: section for share in drawing for section in share.result()}
+    stations = [drawn[name] for name in names]
     return {
         "stations": stations,
         "outlook": next((each["outlook"] for each in stations if each["outlook"]), None),
@@ -63,7 +64,7 @@ def details_of(published: Published, previous: Published, step: Step) -> dict[st
         "changes": changes(published, previous),
         "drivers": facts.driver_freshness(published),
         "quality": facts.quality(published),
-        "ndvi": list(ndvi_charts(published)),
+        "ndvi": ndvi.result(),
         "inputs": facts.provenance(published),
     }
 
