@@ -70,7 +70,8 @@ def kabasan():
         ahead, (earliest, latest) = last_minute.index[0], last_minute.iloc[0]
         yield {
             "instrument": name,
-            **{f"first {each}": f"{(levels['level'] == each).idxmax():.0f}" for each in RAISED[1:]},
+            "first warning or alarm": f"{levels.index[levels['level'].isin(RAISED[1:])].max():.0f}",
+            "first alarm": f"{levels.index[levels['level'] == 'alarm'].max():.0f}",
             "windows": len(windows),
             "holding the failure": f"{held.mean():.0%}",
             "first window of the last minute": f"at {ahead:.0f}: {earliest:+.0f} to {latest:+.0f}",

@@ -5,7 +5,7 @@ import os
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
@@ -74,8 +74,6 @@ class Store:
 
     url: str
     as_of: date | None = None
-    # The keys that this run has recalled or stored. Pruning spares them.
-    used: set[str] = field(default_factory=set, compare=False, repr=False)
 
     def put(self, value: Any) -> Ref:
         blob = encode(value)
@@ -174,6 +172,14 @@ class Store:
     @property
     def is_local(self) -> bool:
         return isinstance(self.files, LocalFileSystem)
+
+    @cached_property
+    def used(self) -> set[str]:
+        """The keys that this run has recalled or stored. Pruning spares them.
+
+        It is no field, since Prefect walks through those while other tasks add to it.
+        """
+        return set()
 
     @cached_property
     def files(self) -> fsspec.AbstractFileSystem:

@@ -5,11 +5,12 @@ it, and keeps torch out of the process that runs the flow.
 """
 
 import multiprocessing
+import pickle
 import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from functools import cache
-from typing import ParamSpec, TypeVar
+from functools import cache, partial
+from typing import Any, ParamSpec, TypeVar
 
 import loky
 
@@ -19,6 +20,8 @@ Result = TypeVar("Result")
 # Each process holds its own copy of torch, and of a CUDA context where there is a GPU.
 WORKERS: int = min(loky.cpu_count(), 8)
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+# loky would otherwise take the import of torch for a leak, and restart the worker.
+_ROOM_TO_GROW = {"LOKY_MAX_MEMORY_LEAK_SIZE": "8e9"}
 _starting = threading.Lock()
 
 
@@ -26,12 +29,18 @@ def in_worker(
     work: Callable[Parameters, Result], *args: Parameters.args, **kwargs: Parameters.kwargs
 ) -> Future[Result]:
     """Start `work`. It should live in `models`, so that the worker does not import Prefect."""
+    # The pool would pickle it later, on a thread of its own, while the caller goes on using it.
+    job = partial(_run, pickle.dumps(partial(work, *args, **kwargs)))
     with _starting:
         try:
-            return _pool().submit(work, *args, **kwargs)
+            return _pool().submit(job)
         except BrokenExecutor:  # An earlier job killed its process. That is no reason to fail.
             _pool.cache_clear()
-            return _pool().submit(work, *args, **kwargs)
+            return _pool().submit(job)
+
+
+def _run(job: bytes) -> Any:
+    return pickle.loads(job)()
 
 
 @cache
@@ -41,5 +50,5 @@ def _pool() -> Executor:
         # A Dask worker may have no children, and already is one process per core.
         return ThreadPoolExecutor(1)
     # The idle timeout ends the processes of a run that was killed.
-    pool: Executor = loky.ProcessPoolExecutor(WORKERS, timeout=120, env=_ONE_THREAD)
+    pool: Executor = loky.ProcessPoolExecutor(WORKERS, timeout=120, env=_ONE_THREAD | _ROOM_TO_GROW)
     return pool

@@ -134,7 +134,7 @@ def test_an_unusable_table_stops_the_run_and_leaves_the_store_as_it_was(site, ap
     with pytest.raises(InputError, match=r"displacement\.csv.*\b8\b"), task_states() as states:
         refresh(str(site))
     assert fingerprint(site.parent / "store") == before
-    assert states["validate displacement"] == "Failed"
+    assert states["validate-displacement"] == "Failed"
     (event, *_) = eventually(lambda: api.events("slopecast.refresh.failed", "synthetic-demo"))
     assert "displacement.csv" in event["payload"]["reason"]
 

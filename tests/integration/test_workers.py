@@ -85,7 +85,7 @@ def test_a_failed_child_fails_its_parent_and_retry_redoes_only_the_rest(server, 
     query = {"flow_runs": {"id": {"any_": [run["id"]]}}}
     tasks = server.api.post("/task_runs/filter", query)
     cached = {task["name"] for task in tasks if task["state_name"] == "Cached"}
-    assert cached >= {"validate displacement", "screen-readings", "align-record", "decompose"}
+    assert cached >= {"validate-displacement", "screen-readings", "align-record", "decompose"}
     assert len(published(site)["forecast"])
 
 

@@ -60,5 +60,5 @@ def test_mount_kabasan_alarms_before_it_fails(reference_data, instrument):
     levels = replay(metres.index, metres * 1000).set_index("time")
     assert (levels["level"].tail(120) == "alarm").all()
     assert "alarm" not in set(levels["level"].loc[:20_000])
-    window = levels.loc[KABASAN_FAILURE_S - 60]
+    window = levels.loc[KABASAN_FAILURE_S - 60 :].dropna(subset="failure_likeliest").iloc[0]
     assert window["failure_earliest"] <= KABASAN_FAILURE_S <= window["failure_latest"]

@@ -164,7 +164,7 @@ def test_a_station_that_never_moves_is_forecast_to_stay(name):
 @every_model
 @pytest.mark.parametrize("step", ["week", "day"])
 def test_it_works_at_every_step(name, step):
-    history = history_of(step)[:70]
+    history = history_of(step)[: 70 if REGISTRY[name].trained else None]
     assert np.isfinite(forecast(name, fit(name, history), history)).all()
 
 
