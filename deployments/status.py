@@ -11,6 +11,7 @@ from ..models.alerts.status import current_status
 from ..storage import landing
 from ..storage.errors import InputError
 from ..storage.site import open_site, site_file
+from ..tasks.bulletin.wording import age
 from .terminal import with_server
 
 
@@ -38,14 +39,13 @@ def _site_status(path: Path, now: datetime) -> tuple[dict[str, str], str]:
     if "alerts" not in manifest.published:
         return {"Site": site.name, "Level": "unknown"}, "It has not been refreshed yet."
     status = current_status(store.table("alerts"), now)
-    age_days = (now.replace(tzinfo=None) - status.reading_time).days
     refreshed = manifest.published_at.get("refresh")
     looks = [landing.look(each) for each in landing.locations(site, site_file(path))]
     changed = landing.combined(looks) != manifest.sources_signature
     row = {
         "Site": site.name,
         "Level": f"{status.level} (last: {status.last_level})" if status.stale else status.level,
-        "Newest reading": f"{status.reading_time:%Y-%m-%d} ({age_days} days ago)",
+        "Newest reading": f"{status.reading_time:%Y-%m-%d} ({age(status.reading_time, now)})",
         "Last refresh": f"{refreshed:%Y-%m-%d %H:%M} UTC" if refreshed else "never finished",
         "Sources": "changed since" if changed else "unchanged",
     }

@@ -4,7 +4,7 @@ import io
 from typing import Any
 
 import matplotlib as mpl
-from matplotlib import font_manager
+from matplotlib import dates, font_manager
 from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -46,6 +46,12 @@ def figure(rows: int = 1, columns: int = 1, *, size: tuple[float, float], **layo
     """A figure of `size` inches and its axes, as `subplots` gives them, without pyplot's state."""
     canvas = Figure(figsize=size, layout="constrained")
     return canvas, canvas.subplots(rows, columns, **layout)
+
+
+def few_dates(axes: Any) -> None:
+    locator = dates.AutoDateLocator(minticks=3, maxticks=7)
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
 
 def png(chart: Figure, dpi: int = 110) -> bytes:

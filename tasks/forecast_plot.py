@@ -32,6 +32,7 @@ def forecast_plot(aligned: pd.DataFrame, forecast: pd.DataFrame, title: str) -> 
             bounds = future[f"lower_{level}_mm"], future[f"upper_{level}_mm"]
             style = {"color": charts.BLUE, "alpha": alpha, "linewidth": 0}
             axes.fill_between(future["date"], *bounds, label=f"{level}% interval", **style)
+        charts.few_dates(axes)
         axes.set(title=station, ylabel="Displacement (mm)")
     for unused in grid.flat[len(stations) :]:
         unused.remove()

@@ -64,9 +64,7 @@ class Chart:
 
     def finish(self, over_time: bool = True) -> dict[str, Any]:
         if over_time:
-            locator = dates.AutoDateLocator(minticks=3, maxticks=7)
-            self.panels[-1].xaxis.set_major_locator(locator)
-            self.panels[-1].xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+            charts.few_dates(self.panels[-1])
         # Several charts share a page, on which an id must be unique.
         svg = re.sub(r'<g id="[^"]*"', "<g", charts.svg(self.canvas))
         return {"title": self.title, "caption": self.caption, "keys": self.keys, "svg": svg}

@@ -1,6 +1,7 @@
 """Figures and tables as the bulletin writes them."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Any, TypedDict
 
 import pandas as pd
@@ -27,6 +28,11 @@ def day(time: Any) -> str:
 def moment(time: Any) -> str:
     """The day, and the time of day if there is one."""
     return f"{time:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+
+
+def age(time: datetime, now: datetime) -> str:
+    days = (now.date() - time.date()).days
+    return "today" if days <= 0 else f"{count(days, 'day')} ago"
 
 
 def number(value: float) -> str:

@@ -44,11 +44,21 @@ def press_retry(server, run_id):
     requested = []
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=program("chromium")).new_page()
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(60_000)
         page.on("request", lambda request: requested.append(request.url))
-        page.goto(f"{server.api.url.removesuffix('/api')}/runs/flow-run/{run_id}")
-        page.pause()
+        address = server.api.url.removesuffix("/api")
+        page.goto(address)
+        page.locator("input[type=password]").fill(server.password)
+        page.keyboard.press("Enter")
+        page.get_by_role("link", name="Runs", exact=True).wait_for()
+        page.goto(f"{address}/runs/flow-run/{run_id}")
+        page.get_by_role("button", name="Open menu").click()
+        page.get_by_role("menuitem", name="Retry").click()
+        page.get_by_role("button", name="Retry").click()
         eventually(lambda: server.api.run(run_id)["state_type"] != "FAILED")
+        server.api.finished(run_id)
+        page.goto(f"{address}/runs/flow-run/{run_id}?tab=Task+Runs")
+        page.get_by_text("Cached").first.wait_for()
     return requested
 
 
