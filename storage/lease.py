@@ -55,19 +55,29 @@ def _acquire(files: AbstractFileSystem, folder: str, on_wait: Callable[[], None]
     while True:
         numbers = _numbers(files, folder)
         newest = numbers[-1] if numbers else 0
-        with suppress(FileExistsError, FileNotFoundError):  # Another run was quicker.
+        with suppress(FileNotFoundError):  # Another run was quicker.
             content = files.cat_file(f"{folder}/{newest}") if numbers else _RELEASED
             if content != seen:
                 if seen is None and content != _RELEASED:
                     on_wait()
                 seen, seen_at = content, time.monotonic()
-            if content == _RELEASED or time.monotonic() - seen_at > LAPSES_AFTER_S:
-                files.pipe_file(f"{folder}/{newest + 1}", uuid.uuid4().bytes, mode="create")
-                if _numbers(files, folder)[-1] == newest + 1:
-                    for old in numbers[:-1]:
-                        files.rm_file(f"{folder}/{old}")
-                    return newest + 1
+            is_free = content == _RELEASED or time.monotonic() - seen_at > LAPSES_AFTER_S
+            if is_free and _take(files, folder, newest + 1):
+                for old in numbers[:-1]:
+                    files.rm_file(f"{folder}/{old}")
+                return newest + 1
         time.sleep(LAPSES_AFTER_S / 60)
+
+
+def _take(files: AbstractFileSystem, folder: str, number: int) -> bool:
+    try:
+        files.pipe_file(f"{folder}/{number}", uuid.uuid4().bytes, mode="create")
+    except OSError:
+        # Only Amazon's refusal of a conditional write arrives as a FileExistsError.
+        if not files.exists(f"{folder}/{number}"):
+            raise
+        return False
+    return _numbers(files, folder)[-1] == number
 
 
 def _numbers(files: AbstractFileSystem, folder: str) -> list[int]:

@@ -118,7 +118,7 @@ def continuity(rows: Rows, source: TableSource, clock: datetime | None) -> list[
 
     def gap(row: Any) -> str:
         return (
-            f"{row.station or 'The record'} has a gap of {row.measure:.0f} days before "
+            f"{row.station or source.quantity.column} has a gap of {row.measure:.0f} days before "
             f"{when(row.date)} ({address(row)})."
         )
 

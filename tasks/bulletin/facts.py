@@ -7,6 +7,8 @@ import pandas as pd
 
 from ...models.alerts.levels import LEVELS, RAISED, THRESHOLD_COLUMNS
 from ...models.drivers import GROUNDWATER, RAINFALL, RESERVOIR
+from ...models.forecasters.registry import ISSUED
+from ...models.scoring import metrics_table
 from ...storage.sources import shown
 from .published import Published
 from .wording import Table, chance, day, label, millimetres, moment, number, percent, table
@@ -14,6 +16,7 @@ from .wording import Table, chance, day, label, millimetres, moment, number, per
 _MOST_FINDINGS = 200
 _MOST_FILES = 5
 _ISSUES_SHOWN = 6
+_SCORED = pd.DateOffset(years=3)
 # In a bulletin, `warning` is an alert level and nothing else.
 _SEVERITIES = {"error": "done without", "warning": "to check", "note": "note"}
 
@@ -87,10 +90,12 @@ def _forecast(forecast: pd.DataFrame) -> Table:
 
 def _skill(published: Published, station: str) -> Table:
     head = ["Periods ahead", "Cases", "RMSE (mm)", "No change (mm)", "Skill", "In 80% range"]
-    issued = published.issued("metrics", station)
-    naive = published.rows("metrics", station=station, model="no_change")
-    if issued.empty or naive.empty:
+    cases = published.rows("backtest", station=station)
+    if cases.empty:
         return table(head, [])
+    # A record's first forecasts had little to learn from, and say little about the next.
+    metrics = metrics_table(cases[cases["origin"] > cases["origin"].max() - _SCORED])
+    issued, naive = (metrics[metrics["model"] == model] for model in (ISSUED, "no_change"))
     both = issued.merge(naive, on="horizon", suffixes=("", "_naive")).sort_values("horizon")
     rows = [
         (

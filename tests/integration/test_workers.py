@@ -57,8 +57,10 @@ def press_retry(server, run_id):
         page.get_by_role("button", name="Retry").click()
         eventually(lambda: server.api.run(run_id)["state_type"] != "FAILED")
         server.api.finished(run_id)
-        page.goto(f"{address}/runs/flow-run/{run_id}?tab=Task+Runs")
-        page.get_by_text("Cached").first.wait_for()
+        page.get_by_role("tab", name="Task Runs").click()
+        page.get_by_placeholder("Search by run name").fill("validate")
+        page.get_by_role("tabpanel").get_by_text("Cached").first.wait_for()
+        page.screenshot(path="/tmp/retry.png")
     return requested
 
 

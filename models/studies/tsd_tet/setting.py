@@ -88,10 +88,13 @@ class Setting:
     @property
     def description(self) -> str:
         dates = self.whole.dates.astype("datetime64[M]")
+        offsets = dates[self.test_start :][self.whole.after_offset[self.test_start :, 0]]
+        unscored = "".join(f" No forecast is scored across the offset of {on}." for on in offsets)
         return (
             f"Training runs to {dates[self.validation_start - 1]} ({self.samples} samples), "
             f"validation to {dates[self.test_start - 1]}, and the test to {dates[-1]} "
             f"({len(self.test_origins)} months). Each network is trained once, with seed {SEED}."
+            f"{unscored}"
         )
 
     def fits(self, sample_counts: Iterable[int] = (0,)) -> dict[Label, Fit]:
