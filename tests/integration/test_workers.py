@@ -60,7 +60,6 @@ def press_retry(server, run_id):
         page.get_by_role("tab", name="Task Runs").click()
         page.get_by_placeholder("Search by run name").fill("validate")
         page.get_by_role("tabpanel").get_by_text("Cached").first.wait_for()
-        page.screenshot(path="/tmp/retry.png")
     return requested
 
 
