@@ -9,6 +9,7 @@ import typer
 
 from .. import __version__
 from ..storage.errors import InputError
+from ..tasks.collector import collect_rarely
 from .terminal import configure_terminal, explained_failures, say, with_any_server, with_server
 
 app = typer.Typer(
@@ -31,6 +32,7 @@ PickupDeadline = Annotated[
 
 
 def main() -> None:
+    collect_rarely()
     configure_terminal()
     with explained_failures():
         app()

@@ -52,7 +52,9 @@ def aligned_table(record: Record) -> pd.DataFrame:
 
 def stopped_stations(readings: pd.DataFrame, clock: pd.Timestamp) -> list[Finding]:
     """Report each station that lags the clock by three of its usual intervals."""
-    last = _last_readings(readings[readings["status"] != EXCLUDED], clock)
+    # Only the stations' column is filtered, which spares a copy of a logger's whole record.
+    used = readings["station"][readings["status"] != EXCLUDED]
+    last = _last_readings(readings.loc[used.drop_duplicates(keep="last").index], clock)
     return [
         Finding(
             "displacement",

@@ -3,9 +3,9 @@
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from .arrays import Dates, Floats, Integers
+from .medians import trailing_median
 
 Step = Literal["month", "week", "day"]
 
@@ -51,5 +51,5 @@ def day_number(times: Any) -> Floats:
 
 def usual_interval_days(times: Any) -> Floats:
     """At each of a source's readings, the median of the recent intervals. NaN at the first."""
-    intervals = pd.Series(day_number(times)).diff()
-    return np.array(intervals.rolling(_RECENT_INTERVALS, min_periods=1).median())
+    days = day_number(times)
+    return np.append(np.nan, trailing_median(np.diff(days), _RECENT_INTERVALS))[: len(days)]

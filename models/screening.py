@@ -10,6 +10,7 @@ import pandas as pd
 
 from .arrays import Floats
 from .findings import Finding
+from .medians import trailing_median
 from .periods import usual_interval_days
 
 ACCEPTED = "accepted"
@@ -137,8 +138,9 @@ class _Verdicts:
 
 def _tolerance_mm(steps: Floats) -> Floats:
     """How far back a reading may lie, from the steps before it: their noise and their movement."""
-    sizes = pd.Series(np.abs(steps)).shift().where(np.arange(len(steps)) > 1)
-    typical = sizes.rolling(_RECENT_STEPS, min_periods=3).median().fillna(np.inf).to_numpy()
+    typical = np.full(len(steps), np.inf)
+    medians = trailing_median(np.abs(steps[1:-1]), _RECENT_STEPS, least=3)
+    typical[2:] = np.nan_to_num(medians, nan=np.inf)
     # The median of a few steps is itself uncertain.
     allowance = 1 + 6 / np.maximum(np.arange(len(steps)), 1)
     return np.asarray(

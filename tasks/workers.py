@@ -14,6 +14,8 @@ from typing import Any, ParamSpec, TypeVar
 
 import loky
 
+from .collector import collect_rarely
+
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
@@ -50,5 +52,7 @@ def _pool() -> Executor:
         # A Dask worker may have no children, and already is one process per core.
         return ThreadPoolExecutor(1)
     # The idle timeout ends the processes of a run that was killed.
-    pool: Executor = loky.ProcessPoolExecutor(WORKERS, timeout=120, env=_ONE_THREAD | _ROOM_TO_GROW)
+    pool: Executor = loky.ProcessPoolExecutor(
+        WORKERS, timeout=120, initializer=collect_rarely, env=_ONE_THREAD | _ROOM_TO_GROW
+    )
     return pool

@@ -29,4 +29,4 @@ def test_a_key_changes_with_exactly_the_code_that_its_stage_reaches(tmp_path):
 
     assert changed_by("models/periods.py") == [True, True, True]
     # It is imported only inside a function.
-    assert changed_by("tasks/forecast_plot.py") == [False, False, True]
+    assert changed_by("tasks/charts.py") == [False, False, True]
