@@ -75,7 +75,7 @@ def with_slopecast():
 
     def run(folder: Path, scratch: str) -> list[float]:
         store, source = Store(scratch), NdviSource(path=f"{folder}/*.tif", roi=ROI)
-        outputs = ndvi_outputs(store, source, date(2007, 1, 1), date(2018, 12, 31))
+        outputs, _ = ndvi_outputs(store, source, date(2007, 1, 1), date(2018, 12, 31))
         return list(store.get(outputs["ndvi"])["ndvi"])
 
     return run

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from prefect import Flow
 from prefect.client.orchestration import SyncPrefectClient, get_client
@@ -22,6 +22,7 @@ from ..flows.fleet import fleet
 from ..flows.refresh import refresh
 from ..flows.study import study
 from ..flows.train import train_batch
+from ..models.studies.papers import Paper
 from ..storage.errors import InputError
 from ..storage.site import Site, open_sites, store_root
 from ..tasks.events import DATA_LANDED, site_resource_id
@@ -30,7 +31,6 @@ from ..tasks.training_pool import DEADLINE_VARIABLE, TRAINING_DEPLOYMENT
 CPU_POOL = "slopecast-cpu"
 TRAINING_POOL = "slopecast-training"
 TAG = "slopecast"
-_PAPERS = ("attention-moe", "tsd-tet")
 _HEARTBEAT_S = 30
 _DEAD_RUNS = "slopecast: mark silent runs as crashed"
 
@@ -55,7 +55,7 @@ def register(files: Sequence[Path], pickup_deadline_s: float) -> list[str]:
         _deploy(fleet, "fleet", CPU_POOL, on_cpu, parameters={"sites": paths}),
         *(
             _deploy(study, paper, CPU_POOL, on_cpu, parameters={"site": paths[0], "paper": paper})
-            for paper in _PAPERS
+            for paper in get_args(Paper)
         ),
         _deploy(train_batch, TRAINING_DEPLOYMENT.partition("/")[2], TRAINING_POOL, shared),
     ]

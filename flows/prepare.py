@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import cast
 
 from prefect import flow
 
@@ -10,7 +11,7 @@ from ..models.periods import Step
 from ..models.record import Record
 from ..storage.lock import writing
 from ..storage.site import Site, open_site
-from ..storage.store import Outputs, Store
+from ..storage.store import Outputs, Ref, Store
 from ..tasks.align import align_record, load_record, screen_readings
 from ..tasks.decompose import decompose
 from ..tasks.ndvi import load_ndvi
@@ -35,6 +36,8 @@ class Prepared:
     record: Record
     # The stored form of the record.
     aligned: Outputs
+    # NDVI with its gaps filled from later composites too. Only a study may use it.
+    centred_ndvi: Ref | None
 
 
 @flow(name="prepare", flow_run_name="prepare {site}")
@@ -65,15 +68,17 @@ def reading_stages(site: Site, store: Store) -> Screened:
 
 def alignment_stages(site: Site, screened: Screened, step: Step) -> Prepared:
     results, store, clock = screened.results, screened.results.store, screened.clock
-    drivers = {}
+    drivers, centred_ndvi = {}, None
     for name, source in site.driver_tables.items():
         loaded = load_driver(store, name, source, store.as_of, clock)
         drivers[_COLUMNS[name]] = results.add(loaded, source=name)["table"]
     if site.ndvi:
-        loaded = load_ndvi(store, site.ndvi, screened.start.date(), clock.date())
+        span = screened.start.date(), clock.date()
+        loaded = cast(Outputs, load_ndvi(store, site.ndvi, *span, return_state=True).result())
+        centred_ndvi = loaded.get("centred")
         drivers[NDVI] = results.add(loaded, "ndvi", source="ndvi")["ndvi"]
         results.add({"ndvi_map": loaded["map"]} if "map" in loaded else {}, "ndvi_map")
     blank = site.rainfall.blank if site.rainfall else None
     aligned = align_record(store, results.outputs["readings"], drivers, step, clock, blank)
     results.add(aligned, "aligned")
-    return Prepared(results, load_record(store, aligned, step), aligned)
+    return Prepared(results, load_record(store, aligned, step), aligned, centred_ndvi)

@@ -14,6 +14,7 @@ from ..tasks.study.experiments import (
     evaluate_plans,
     plan_experiments,
     train_plans,
+    with_centred_ndvi,
 )
 from ..tasks.study.report import report_study
 from ..tasks.study.run import Run
@@ -38,7 +39,8 @@ def study(
     settings, store = open_site(site)
     experiments = choose_experiments(paper, only)
     with writing(store):
-        record = prepare_stages(settings, store, step="month").record
+        prepared = prepare_stages(settings, store, step="month")
+    record = with_centred_ndvi(store, prepared.record, prepared.centred_ndvi)
     subject = choose_subject(settings.name, record, station, quick)
     # Training only adds immutable files. It holds no lock, so an alert never waits for a study.
     trained = train_plans(store, plan_experiments(experiments, subject))

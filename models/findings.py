@@ -1,11 +1,14 @@
 """What a run has to tell its user about the data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, fields
 from datetime import datetime
 from typing import Literal
 
 import pandas as pd
+
+Severity = Literal["error", "warning", "note"]
+_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Finding:
 
     source: str
     check: str
-    severity: Literal["error", "warning", "note"]
+    severity: Severity
     message: str
     station: str | None = None
     date: datetime | None = None
@@ -27,3 +30,9 @@ def findings_table(findings: Iterable[Finding]) -> pd.DataFrame:
     columns = [field.name for field in fields(Finding)]
     table = pd.DataFrame([astuple(finding) for finding in findings], columns=columns)
     return table.astype(dict.fromkeys(columns, "str") | {"date": "datetime64[us]"})
+
+
+def some_of(items: Sequence[object]) -> str:
+    """The first few, for a message, and a count of the others."""
+    rest = f" and {len(items) - _NAMED} more" if len(items) > _NAMED else ""
+    return ", ".join(map(str, items[:_NAMED])) + rest

@@ -96,6 +96,12 @@ class History:
         return increments
 
     @cached_property
+    def rms_increment_mm(self) -> Floats:
+        """The size of each station's usual movement. Zero where none is known."""
+        known = np.isfinite(self.increments_mm).sum(axis=0)
+        return np.asarray(np.sqrt(np.nansum(self.increments_mm**2, axis=0) / np.maximum(known, 1)))
+
+    @cached_property
     def continuous_mm(self) -> Floats:
         """Displacement with no gaps or offsets, which ends at the last accepted reading."""
         moved = np.nancumsum(self.increments_mm, axis=0)

@@ -5,11 +5,8 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
-from .arrays import Dates, Flags, Floats
-
-Pixels = NDArray[np.float32]
+from .arrays import Dates, Flags, Floats, Pixels
 
 # Seven 16-day composites, or three on either side.
 _FIT_SPAN_DAYS = 96

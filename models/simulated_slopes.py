@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
 
 from .alignment import align
 from .arrays import Floats
@@ -13,6 +12,7 @@ from .drivers import RAINFALL, RESERVOIR
 from .periods import Step
 from .record import Record
 from .screening import screen
+from .synthetic import linger
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,18 +27,18 @@ class Weather:
 
     def soaked(self, days: float, quantile: float) -> Floats:
         """Trailing rain above a threshold, with a mean of 1."""
-        stored = _trailing(self.rain_mm, days)
+        stored = linger(self.rain_mm, days)
         excess = np.maximum(stored - np.quantile(stored, quantile), 0)
         return np.asarray(excess / excess.mean())
 
     def drawdown(self) -> Floats:
-        fall = np.maximum(_trailing(-np.diff(self.level_m, prepend=self.level_m[0]), 20), 0) ** 2
+        fall = np.maximum(linger(-np.diff(self.level_m, prepend=self.level_m[0]), 20), 0) ** 2
         return np.asarray(fall / fall.mean())
 
     def wander(self, days: float, spread: float) -> Floats:
         """A factor around 1 that no driver explains."""
         shocks = self.random.normal(0, spread * np.sqrt(2 * days), len(self.elapsed))
-        return np.exp(_trailing(shocks, days))
+        return np.exp(linger(shocks, days))
 
 
 @dataclass(frozen=True)
@@ -110,9 +110,5 @@ def _weather(random: np.random.Generator, days: int, wet_season: bool) -> Weathe
     wetness = np.exp(np.cos(turn) * wet_season) * random.lognormal(0, 0.2, days).repeat(365)[:days]
     rain = (random.random(days) < 0.3) * random.gamma(0.7, 10 * wetness)
     schedule = -15 * np.tanh(1.5 * np.cos(turn + random.uniform(-1.5, 1.5)))
-    level = 300 + schedule + _trailing(random.normal(0, 14, days), 40)
+    level = 300 + schedule + linger(random.normal(0, 14, days), 40)
     return Weather(random, np.linspace(0, 1, days), rain, level)
-
-
-def _trailing(values: Floats, days: float) -> Floats:
-    return np.asarray(lfilter([1 / days], [1, 1 / days - 1], values))

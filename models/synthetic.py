@@ -55,19 +55,19 @@ def simulate(
     rains = random.random(len(day)) < 0.2 + 0.3 * summer
     rain = np.round(rains * random.gamma(0.8, (4 + 16 * summer) * wetness), 1)
     schedule = np.interp(day, [0, 90, 160, 240, 300, 366], [174, 165, 146, 147, 174, 174])
-    reservoir = schedule + _linger(random.normal(0, 9, len(day)), 25)
-    soaked = _linger(np.append(np.zeros(RAIN_LAG_DAYS), rain)[: len(day)], 20)
+    reservoir = schedule + linger(random.normal(0, 9, len(day)), 25)
+    soaked = linger(np.append(np.zeros(RAIN_LAG_DAYS), rain)[: len(day)], 20)
     groundwater = 182 + 0.1 * (reservoir - 160) + 0.6 * soaked + random.normal(0, 0.03, len(day))
-    vigour = _linger(random.normal(0, 0.7, len(day)), 60)
+    vigour = linger(random.normal(0, 0.7, len(day)), 60)
     ndvi = np.clip(0.45 + 0.3 * summer + vigour, 0.05, 0.95)
-    fall = _linger(-np.diff(reservoir, prepend=reservoir[0]), 25)
+    fall = linger(-np.diff(reservoir, prepend=reservoir[0]), 25)
 
     truth = pd.DataFrame(
         {
             "creep_mm": 0.12,
             "rain_mm": 0.45 * np.maximum(soaked - 3.5, 0),
             "drawdown_mm": 6.0 * np.maximum(fall - 0.12, 0),
-            "vegetation_mm": 4.0 * np.maximum(-_linger(vigour, 30), 0),
+            "vegetation_mm": 4.0 * np.maximum(-linger(vigour, 30), 0),
         },
         index=pd.Index(dates, name="date"),
     )
@@ -85,6 +85,6 @@ def simulate(
     )
 
 
-def _linger(values: Floats, days: float) -> Floats:
+def linger(values: Floats, days: float) -> Floats:
     """A trailing exponential mean."""
     return np.asarray(lfilter([1 / days], [1, 1 / days - 1], values))

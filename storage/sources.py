@@ -18,7 +18,7 @@ MAX_BYTES = 1_000_000_000
 MAX_FILES = 20_000
 
 _TIMEOUT_S = 30.0
-_PASSING_STATUSES = {408, 425, 429}
+PASSING_STATUSES = {408, 425, 429}
 # Hidden files, Office lock files, backups and downloads in progress.
 _NOT_DATA = re.compile(r"^[.~]|(~|\.(tmp|temp|part|partial|filepart|crdownload|swp|bak))$", re.I)
 _VERSION_KEYS = "size", "mtime", "ETag", "etag", "LastModified", "updated", "created"
@@ -133,7 +133,7 @@ def _download(url: str) -> SourceFile:
 def _request(url: str) -> Iterator[httpx.Response]:
     with httpx.stream("GET", url, timeout=_TIMEOUT_S, follow_redirects=True) as response:
         answer = f"{shown(url)} answered with status {response.status_code}"
-        if response.is_server_error or response.status_code in _PASSING_STATUSES:
+        if response.is_server_error or response.status_code in PASSING_STATUSES:
             raise SourceUnavailableError(f"{answer}. Try again later.")
         if not response.is_success:
             raise InputError(f"{answer}. Check `path`, and that its credentials are still valid.")

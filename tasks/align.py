@@ -1,13 +1,12 @@
 """Stages from validated tables to the aligned record."""
 
 from datetime import date, datetime
-from typing import Literal
 
 import pandas as pd
 
 from ..models.alignment import align, aligned_table, stopped_stations
 from ..models.drivers import Blank
-from ..models.findings import Finding, findings_table
+from ..models.findings import Finding, Severity, findings_table
 from ..models.periods import Step
 from ..models.record import Record
 from ..models.screening import screen
@@ -69,6 +68,6 @@ def _uncovered_periods(record: Record, columns: list[str]) -> list[Finding]:
                 f"{', and the forecast starts from one of them' if at_origin else ''}."
             )
             source = column.rpartition("_")[0]
-            severity: Literal["warning", "note"] = "warning" if at_origin else "note"
+            severity: Severity = "warning" if at_origin else "note"
             findings.append(Finding(source, "coverage", severity, message, None, missing.iloc[-1]))
     return findings

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
-PURPLE, SKY, YELLOW, INK, GREY = "#CC79A7", "#56B4E9", "#F0E442", "#222222", "#888888"
+PURPLE, SKY, INK, GREY = "#CC79A7", "#56B4E9", "#222222", "#888888"
 PALETTE = [BLUE, ORANGE, GREEN, RED, PURPLE, SKY, INK, GREY]
 
 _CHINESE_FONTS = [

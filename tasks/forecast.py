@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from prefect import task
 from prefect.client.schemas.objects import State
-from prefect.states import Completed
 
 from ..models.backtest import blocks, fits, forecast_block
 from ..models.forecasters.registry import Model
@@ -13,7 +12,7 @@ from ..models.record import Record
 from ..storage.store import Ref, Store
 from .keys import code_digest, result_key
 from .progress import with_progress
-from .stage import TASK_OPTIONS
+from .stage import TASK_OPTIONS, finished
 from .train import train
 from .workers import in_worker
 
@@ -100,4 +99,4 @@ def _forecast(
         for key, stored in keys
     ]
     parts = [(block.origins, own["forecasts"]) for block, own in zip(served, outputs, strict=True)]
-    return Completed(name="Completed" if running else "Cached", data=parts)
+    return finished(parts, reused=not running)

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 from prefect import task
+from prefect.client.schemas.objects import State
 
 from ..models.findings import Finding, findings_table
 from ..storage.errors import InputError
@@ -22,7 +23,7 @@ from ..storage.ndvi.settings import NdviSource
 from ..storage.store import Outputs, Store
 from .keys import result_key
 from .progress import with_progress
-from .stage import TASK_OPTIONS
+from .stage import TASK_OPTIONS, finished
 
 _COLUMNS = {
     "date": "datetime64[us]",
@@ -35,11 +36,9 @@ _READING = {"path", "date_format", "first_band_date", "composite_days"}
 
 
 @task(name="load-ndvi", **TASK_OPTIONS)
-def load_ndvi(
-    store: Store, source: NdviSource, start: date, clock: date, causal: bool = True
-) -> Outputs:
-    """Monthly NDVI over the landslide. Only a retrospective study sets `causal` to false."""
-    return ndvi_outputs(store, source, start, clock, causal, with_progress)
+def load_ndvi(store: Store, source: NdviSource, start: date, clock: date) -> State[Outputs]:
+    """Monthly NDVI over the landslide."""
+    return finished(*ndvi_outputs(store, source, start, clock, with_progress))
 
 
 def _quietly(items: Iterable[Any], _total: int, _description: str) -> Iterable[Any]:
@@ -47,25 +46,20 @@ def _quietly(items: Iterable[Any], _total: int, _description: str) -> Iterable[A
 
 
 def ndvi_outputs(
-    store: Store,
-    source: NdviSource,
-    start: date,
-    clock: date,
-    causal: bool = True,
-    progress: Progress = _quietly,
-) -> Outputs:
-    """The work of `load_ndvi`, which needs no Prefect server."""
+    store: Store, source: NdviSource, start: date, clock: date, progress: Progress = _quietly
+) -> tuple[Outputs, bool]:
+    """The work of `load_ndvi`, which needs no Prefect server, and whether it was reused."""
     try:
         roi = _content(source.roi)
         patches, refs, findings = _gather(store, source, roi, start, clock, progress)
-        inputs = [refs, findings, roi, source, start, clock, store.as_of, causal]
+        inputs = [refs, findings, roi, source, start, clock, store.as_of]
         key = result_key("load-ndvi", __name__, inputs)
         if outputs := store.recall(key):
-            return outputs
+            return outputs, True
         from ..storage.ndvi.summary import summarise
 
-        values, remarks = summarise(patches, source, clock, store.as_of, causal)
-        return store.remember(key, _complete(values, findings + remarks, patches))
+        values, remarks = summarise(patches, source, clock, store.as_of)
+        return store.remember(key, _complete(values, findings + remarks, patches)), False
     except InputError as error:
         check, cause = "settings", str(error)
     # Several native libraries read these files, and each has errors of its own.
@@ -73,7 +67,7 @@ def ndvi_outputs(
         logging.getLogger(__name__).exception("NDVI could not be read")
         check, cause = "unexpected", f"Reading NDVI failed ({type(error).__name__}); see the log."
     failure = finding(check, "error", f"{cause} The run goes on without NDVI.")
-    return {name: store.put(value) for name, value in _complete({}, [failure], []).items()}
+    return {name: store.put(value) for name, value in _complete({}, [failure], []).items()}, False
 
 
 def _gather(

@@ -8,7 +8,7 @@ import logging
 from collections.abc import Callable, Mapping
 from functools import wraps
 from inspect import signature
-from typing import Any, Concatenate, ParamSpec, cast
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
@@ -20,6 +20,7 @@ from ..storage.store import Outputs, Store
 from .keys import result_key
 
 Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
 
 RETRY_DELAYS_S = [1.0, 4.0, 15.0]
 
@@ -50,6 +51,11 @@ TASK_OPTIONS: dict[str, Any] = {
 }
 
 
+def finished(result: Result, reused: bool) -> State[Result]:
+    """A task's final state, which tells the Prefect UI whether any work was done."""
+    return Completed(name="Cached" if reused else "Completed", data=result)
+
+
 def stage(
     work: Callable[Concatenate[Store, Parameters], Mapping[str, Any]],
 ) -> Callable[Concatenate[Store, Parameters], Outputs]:
@@ -65,8 +71,8 @@ def stage(
     def run(store: Store, inputs: dict[str, Any]) -> State[Outputs]:
         key = result_key(title, work.__module__, inputs)
         if (outputs := store.recall(key)) is not None:
-            return Completed(name="Cached", data=outputs)
-        return Completed(data=store.remember(key, cast(Any, work)(store, **inputs)))
+            return finished(outputs, reused=True)
+        return finished(store.remember(key, cast(Any, work)(store, **inputs)), reused=False)
 
     @wraps(work)
     def call(store: Store, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Outputs:

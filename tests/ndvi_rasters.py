@@ -100,5 +100,5 @@ def load(folder, start=date(2020, 3, 1), clock=date(2020, 3, 1), as_of=None, **s
         settings.setdefault("path", folder / "ndvi" / "*")
     settings = {name: str(it) if name == "path" else it for name, it in settings.items()}
     store = Store(str(folder / "store"), as_of)
-    outputs = ndvi_outputs(store, NdviSource(**{"roi": ROI} | settings), start, as_of or clock)
+    outputs, _ = ndvi_outputs(store, NdviSource(**{"roi": ROI} | settings), start, as_of or clock)
     return Loaded(outputs, store.get(outputs["ndvi"]), store.get(outputs["findings"]))

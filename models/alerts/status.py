@@ -7,11 +7,11 @@ from itertools import groupby
 
 import pandas as pd
 
+from ..findings import some_of
 from .levels import LEVELS, RAISED, WARNING
 
 # A station that has been silent for this long no longer keeps the site from being normal.
 _RETIRED_AFTER = timedelta(days=365)
-_NAMES_SHOWN = 4
 
 
 @dataclass(frozen=True)
@@ -108,6 +108,4 @@ def _site_level(stations: Sequence[StationStatus]) -> tuple[str, str]:
 
 
 def _names(stations: Sequence[StationStatus]) -> str:
-    names = ", ".join(each.station for each in stations[:_NAMES_SHOWN])
-    more = len(stations) - _NAMES_SHOWN
-    return f"{names} and {more} more" if more > 0 else names
+    return some_of([each.station for each in stations])

@@ -190,7 +190,5 @@ def _changes_mm(history: History, samples: Integers, horizon: int) -> Floats:
 
 
 def _scale_mm(history: History) -> Floats:
-    """Each station's root mean square increment, which lets fast and slow ones share a network."""
-    known = np.isfinite(history.increments_mm).sum(axis=0)
-    scale_mm = np.sqrt(np.nansum(history.increments_mm**2, axis=0) / np.maximum(known, 1))
-    return np.where(scale_mm > _STILL_MM, scale_mm, 1.0)
+    """Each station's unit of movement, which lets fast and slow ones share a network."""
+    return np.where(history.rms_increment_mm > _STILL_MM, history.rms_increment_mm, 1.0)

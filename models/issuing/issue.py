@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..findings import Finding
+from ..findings import Finding, Severity
 from ..forecasters.registry import ISSUED, REGISTRY
 from ..record import Record
 from ..scoring import QUANTITIES
@@ -105,6 +104,6 @@ def _fall_backs(
                 f" Only {count} of its earlier forecasts can be checked yet, so its weights and "
                 f"intervals are provisional until there are {_ENOUGH_OUTCOMES}."
             )
-        severity: Literal["warning", "note"] = "warning" if few else "note"
+        severity: Severity = "warning" if few else "note"
         findings.append(Finding("forecast", "short history", severity, message, station))
     return findings

@@ -100,8 +100,8 @@ def usual_increments_mm(history: History) -> Floats:
     """Each station's root mean square increment, signed by its direction. NaN with too few."""
     increments = history.increments_mm
     known = np.isfinite(increments).sum(axis=0)
-    size = np.sqrt(np.nansum(increments**2, axis=0) / np.maximum(known, 1))
-    usual = np.copysign(np.maximum(size, _LEAST_SCALE_MM), np.nansum(increments, axis=0))
+    size = np.maximum(history.rms_increment_mm, _LEAST_SCALE_MM)
+    usual = np.copysign(size, np.nansum(increments, axis=0))
     return np.where(known >= _LEAST_INCREMENTS_FOR_SCALE, usual, np.nan)
 
 

@@ -26,7 +26,7 @@ class Series:
     x: Any
     y: Any
     # `observed` is black points; `reference` a dashed line; a `band` runs from `y` to `upper`.
-    kind: Literal["line", "points", "observed", "reference", "bars", "band", "stack"] = "line"
+    kind: Literal["line", "observed", "reference", "bars", "band", "stack"] = "line"
     upper: Any = None
 
 
@@ -36,7 +36,6 @@ class Panel:
     y_label: str
     series: Sequence[Series]
     x_label: str = ""
-    log_y: bool = False
 
 
 @dataclass(frozen=True, eq=False)

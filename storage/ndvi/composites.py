@@ -9,10 +9,11 @@ import numpy as np
 from rasterio import Affine
 from rasterio.warp import Resampling, reproject
 
-from ...models.findings import Finding
+from ...models.arrays import Pixels
+from ...models.findings import Finding, some_of
 from ...models.ndvi import days_after_start, good_vi_quality, is_already_scaled
-from .patch import Grid, Layer, Patch, Pixels, UnusableRasterError
-from .report import finding, some_of
+from .patch import Grid, Layer, Patch, UnusableRasterError
+from .report import finding
 from .settings import NdviSource, Product
 
 _MODIS_SCALE = 1e-4

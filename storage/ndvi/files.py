@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from fsspec.implementations.local import LocalFileSystem
 
-from ...models.findings import Finding
+from ...models.findings import Finding, some_of
 from ..errors import InputError, SourceUnavailableError
 from ..sources import explained, is_http, list_files, shown, signature, version
 from .archive import Archive, Entry, Progress
 from .patch import MAX_TOTAL_PIXELS, UnusableRasterError, count_pixels
-from .report import finding, some_of
+from .report import finding
 from .settings import NdviSource
 
 _SUFFIXES = ".tif", ".tiff", ".nc", ".nc4", ".hdf"

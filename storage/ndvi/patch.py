@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+from ...models.arrays import Pixels
 
 Layer = Literal["ndvi", "reliability", "vi_quality", "day_of_year"]
-Pixels = NDArray[np.float32]
 
 # A sphere. The WGS 84 ellipsoid in its place would move a site by kilometres.
 RADIUS_M = 6371007.181

@@ -9,11 +9,11 @@ from datetime import UTC, date, datetime, timedelta
 
 import pandas as pd
 
-from ...models.findings import Finding
+from ...models.findings import Finding, some_of
 from .archive import Archive, Entry, Progress
 from .patch import MAX_TOTAL_PIXELS, Patch, count_pixels
 from .region import Region
-from .report import finding, some_of
+from .report import finding
 from .schedule import MODIS_DAYS, Slot, modis_slots
 from .settings import NdviSource
 

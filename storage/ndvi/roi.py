@@ -13,9 +13,9 @@ from rasterio._err import CPLE_BaseError
 from rasterio.errors import CRSError
 from rasterio.windows import Window
 
-from ...models.arrays import Floats
+from ...models.arrays import Floats, Pixels
 from ..errors import InputError
-from .patch import MAX_WINDOW_PIXELS, Grid, Pixels, UnusableRasterError
+from .patch import MAX_WINDOW_PIXELS, Grid, UnusableRasterError
 
 DEGREES = "EPSG:4326"
 # Pixels kept around the ROI, for the map.

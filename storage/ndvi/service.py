@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 import requests
 from requests.adapters import HTTPAdapter
 
+from ..sources import PASSING_STATUSES
 from .patch import UnusableRasterError
 from .settings import Services
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_PASSING_STATUSES = (408, 425, 429)
 _LONGEST_PAUSE_S = 60.0
 # A service counts as down once this many requests in a row have used up their retries.
 _FAILURES_WHEN_DOWN = 8
@@ -31,7 +31,7 @@ class ServiceError(Exception):
 
     @property
     def may_pass(self) -> bool:
-        return self.status is None or self.status >= 500 or self.status in _PASSING_STATUSES
+        return self.status is None or self.status >= 500 or self.status in PASSING_STATUSES
 
 
 class Service:

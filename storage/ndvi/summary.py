@@ -1,6 +1,7 @@
 """From patches to what is published: the monthly table, remarks on it, and a map."""
 
 from datetime import date, timedelta
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -11,11 +12,11 @@ from rasterio.transform import Affine, array_bounds
 from rasterio.warp import transform_bounds
 
 from ...models.arrays import Floats
-from ...models.findings import Finding
+from ...models.findings import Finding, some_of
 from ...models.ndvi import monthly_ndvi, savitzky_golay
 from .composites import Composite, build_composites, on_grid
 from .patch import Grid, Patch
-from .report import finding, some_of
+from .report import finding
 from .roi import DEGREES, MARGIN, Roi
 from .schedule import composite_starts, publication_lag
 from .settings import NdviSource
@@ -24,9 +25,9 @@ _MAP_CELLS = 96
 
 
 def summarise(
-    patches: list[Patch], source: NdviSource, clock: date, as_of: date | None, causal: bool
+    patches: list[Patch], source: NdviSource, clock: date, as_of: date | None
 ) -> tuple[dict[str, Any], list[Finding]]:
-    """`ndvi` and `map`, where there is anything to make them from."""
+    """`ndvi` and `map`, where there is anything to make them from, and a study's `centred`."""
     lag = publication_lag(source)
     known = [patch for patch in patches if not as_of or patch.label.start + lag <= as_of]
     composites, grid, findings = build_composites(known, source)
@@ -38,8 +39,8 @@ def summarise(
     starts = np.array([each.start for each in composites], "datetime64[D]")
     ndvi = np.stack([each.ndvi[inside] for each in composites])
     seen_after_days = np.stack([each.seen_after_days[inside] for each in composites])
-    filled = savitzky_golay(starts, ndvi, causal) if source.reconstruct else None
-    months = monthly_ndvi(starts, ndvi, seen_after_days, coverage[inside], filled)
+    monthly = partial(monthly_ndvi, starts, ndvi, seen_after_days, coverage[inside])
+    months = monthly(savitzky_golay(starts, ndvi) if source.reconstruct else None)
     months["available_on"] = months["date"] + lag
     if as_of:
         months = months[months["available_on"] <= pd.Timestamp(as_of)]
@@ -47,6 +48,8 @@ def summarise(
     findings += _check_values(ndvi, coverage[inside], known)
     findings += _check_calendar(composites, source) + _check_months(months, clock)
     values: dict[str, Any] = {"ndvi": months}
+    if source.reconstruct:
+        values["centred"] = monthly(savitzky_golay(starts, ndvi, causal=False))
     if valid_shares.any():
         recent = np.flatnonzero(valid_shares >= valid_shares.max() / 2)[-1]
         values["map"] = _map(composites[recent], grid, roi)

@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from ...models.findings import Finding
+from ...models.findings import Finding, Severity
 
-Severity = Literal["error", "warning", "note"]
 # A message, with the station and the date that it concerns.
 Remark = tuple[str, str | None, datetime | None]
 

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
+from ...models.findings import Severity
 from ..errors import InputError
-from .expectations import Expectation, Remark, Severity, when
+from .expectations import Expectation, Remark, when
 from .grids import cell_text
 from .numbers import State
 from .rows import Piece

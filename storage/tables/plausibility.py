@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...models.findings import Finding
+from ...models.findings import Finding, Severity
 from ...models.periods import DAY, STOPPED_AFTER_INTERVALS, usual_interval_days
 from ..errors import InputError
-from .expectations import Expectation, Remark, Severity, when
+from .expectations import Expectation, Remark, when
 from .instruments import station_spans
 from .merging import Rows
 from .settings import DisplacementSource, RainfallSource, TableSource

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...models.findings import Finding
+from ...models.findings import Finding, Severity
 from ..errors import InputError
 from .dates import parse_dates
-from .expectations import Severity
 from .grids import Body, Grid, Place, check_rows
 from .headers import Header, has_other_unit, plain, unit_in, without_unit
 from .numbers import State, as_text, parse_numbers

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from ...models.alerts.levels import LEVELS
+from ...models.findings import some_of
 from .published import Published
 from .wording import count, day, millimetres
-
-_STATIONS_NAMED = 3
 
 
 def changes(now: Published, before: Published) -> list[str]:
@@ -28,7 +27,7 @@ def _levels(now: Published, before: Published) -> Iterator[str]:
         if level != (earlier := old.get(station, "unknown")):
             moves.setdefault((level, earlier), []).append(station)
     for level, earlier in sorted(moves, key=lambda move: -LEVELS.index(move[0])):
-        yield f"{_names(moves[level, earlier])}: from {earlier} to {level}."
+        yield f"{some_of(moves[level, earlier])}: from {earlier} to {level}."
     if not moves:
         yield "No station changed its level."
 
@@ -38,7 +37,7 @@ def _levels(now: Published, before: Published) -> Iterator[str]:
     for level in "alarm", "warning":
         passed = since[(since["level"] == level) & (since["station"].map(new) != level)]
         if len(passed):
-            stations, last = _names(list(passed["station"].unique())), passed["level_time"].max()
+            stations, last = some_of(list(passed["station"].unique())), passed["level_time"].max()
             yield f"{stations} reached {level} in between, last on {day(last)}."
 
 
@@ -62,7 +61,7 @@ def _surprises(now: Published, before: Published) -> Iterator[str]:
     cases = cases.groupby("station").tail(1)
     inside = cases["displacement_mm"].between(cases["lower_95_mm"], cases["upper_95_mm"])
     if not inside.all():
-        yield f"Outside the last forecast's 95% range: {_names(list(cases['station'][~inside]))}."
+        yield f"Outside the last forecast's 95% range: {some_of(list(cases['station'][~inside]))}."
     elif len(cases):
         yield "Every station that was read lies within the last forecast's 95% range."
 
@@ -85,8 +84,3 @@ def _findings(now: Published, before: Published) -> Iterator[str]:
     new, old = (set(each.rows("findings").get("message", ())) for each in (now, before))
     if new - old:
         yield f"{count(len(new - old), 'new remark')} under Data quality."
-
-
-def _names(stations: list[str]) -> str:
-    more = len(stations) - _STATIONS_NAMED
-    return ", ".join(stations[:_STATIONS_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -1,6 +1,7 @@
 """Plan, train and evaluate a paper's experiments."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -9,12 +10,13 @@ import numpy as np
 from prefect import task
 
 from ...models.backtest import Fit
+from ...models.drivers import NDVI
 from ...models.record import Record
 from ...models.studies.papers import Paper, evaluated, planned, study_of
 from ...models.studies.plan import Experiment, Subject, Trained
 from ...models.studies.result import Result
 from ...storage.errors import InputError
-from ...storage.store import Store
+from ...storage.store import Ref, Store
 from ..stage import TASK_OPTIONS
 from ..train import train
 from ..workers import in_worker
@@ -32,6 +34,14 @@ def choose_experiments(paper: Paper, only: str | None) -> list[Experiment]:
             f"The {paper} study has no experiment `{unknown[0]}`. Choose from {', '.join(known)}."
         )
     return [experiment for name, experiment in known.items() if name in names]
+
+
+def with_centred_ndvi(store: Store, record: Record, centred: Ref | None) -> Record:
+    """As the paper reconstructs it. Only the retrospective protocol reads a month's own NDVI."""
+    if not centred:
+        return record
+    months = store.get(centred).set_index("date")[NDVI].reindex(record.drivers["date"])
+    return replace(record, drivers=record.drivers.assign(**{NDVI: months.to_numpy()}))
 
 
 def choose_subject(site: str, record: Record, station: str | None, quick: bool) -> Subject:

@@ -43,8 +43,6 @@ def draw(figure: Figure) -> bytes:
 
 def _draw_panel(axes: Any, panel: Panel, styles: dict[str, tuple[str, str]]) -> None:
     axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label, axisbelow=True)
-    if panel.log_y:
-        axes.set_yscale("log")
     stacked: Any = 0.0
     for series in panel.series:
         x, y = np.asarray(series.x), np.asarray(series.y, dtype=float)
@@ -56,7 +54,7 @@ def _draw_panel(axes: Any, panel: Panel, styles: dict[str, tuple[str, str]]) -> 
                 axes.plot(x, y, linestyle=dash, marker=marker, linewidth=1.4, **look)
             case "reference":
                 axes.plot(x, y, linestyle="--", linewidth=1, **look)
-            case "points" | "observed":
+            case "observed":
                 axes.plot(x, y, "o", markersize=2.8, zorder=3, **look)
             case "band":
                 axes.fill_between(x, y, series.upper, alpha=0.25, linewidth=0, **look)

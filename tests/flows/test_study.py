@@ -2,18 +2,21 @@ from dataclasses import replace
 from pathlib import Path
 from time import process_time
 
+import numpy as np
 import pandas as pd
 import pytest
+from prefect import flow
 from prefect.client.orchestration import get_client
 from sites import make_site
 
+from slopecast.flows.prepare import prepare_stages
 from slopecast.flows.study import study
 from slopecast.models.studies.plan import Experiment, Subject
 from slopecast.models.studies.result import Figure, Panel, Result, Series, Table
 from slopecast.models.synthetic import simulate
 from slopecast.storage.errors import InputError
 from slopecast.storage.site import open_site
-from slopecast.tasks.study.experiments import choose_experiments, choose_subject
+from slopecast.tasks.study.experiments import choose_experiments, choose_subject, with_centred_ndvi
 from slopecast.tasks.study.figures import draw
 from slopecast.tasks.study.report import render, report_name
 from slopecast.tasks.study.run import Run
@@ -59,7 +62,7 @@ def test_a_run_replaces_only_its_own_rows_and_a_quick_one_never_full_size_ones(s
 def test_a_stations_name_stays_text_in_the_page_and_its_path(site, record):
     name = "../<script>alert(1)</script> $x_1$"
     readings = record.readings.replace({"station": {"SYN-1": name}})
-    kinds = ["line", "points", "observed", "reference", "bars", "band", "stack"]
+    kinds = ["line", "observed", "reference", "bars", "band", "stack"]
     panels = [Panel(name, "mm", [Series(name, [0, 1], [1, 2], kind, [2, 3])]) for kind in kinds]
     figure = Figure("all", name, panels, columns=3)
     result = Result(tables=[Table("t", name, pd.DataFrame({name: [name]}))], figures=[figure])
@@ -99,3 +102,14 @@ def test_a_study_publishes_tables_a_report_and_artifacts_and_resumes(site, prefe
     assert lost.exists()
     assert written == {path: path.stat().st_mtime_ns for path in others}
     pd.testing.assert_frame_equal(store.table("study"), rows)
+
+
+def test_centred_ndvi_reaches_the_retrospective_protocol_alone(tmp_path, prefect_server):
+    site = make_site(tmp_path, simulate(years=3), ndvi=True)
+    site.write_text(site.read_text().replace("[ndvi]", "[ndvi]\nreconstruct = true"))
+    settings, store = open_site(site)
+    prepared = flow(lambda: prepare_stages(settings, store), name="prepare")()
+    causal = prepared.record
+    centred = with_centred_ndvi(store, causal, prepared.centred_ndvi)
+    assert 0 < (centred.drivers["ndvi"] - causal.drivers["ndvi"]).abs().max() < 0.1
+    np.testing.assert_equal(centred.at(-1).drivers, causal.at(-1).drivers)
