@@ -12,7 +12,7 @@ from ..models.record import Record
 from ..storage.lock import writing
 from ..storage.site import Site, check_model_names, open_site
 from ..storage.store import Outputs, Store
-from ..tasks.forecast import Block, forecast_models, train_models
+from ..tasks.forecast import Block, forecast_models, load_models, train_models
 from ..tasks.issue import issue_forecast, score
 from ..tasks.report import report_metrics
 from .parameters import SitePath
@@ -31,6 +31,8 @@ def backtest(
     members = settings.training.members
     guests = [name for name in models or [] if name not in (ISSUED, *members)]
     with writing(store):
+        if "backtest" not in store.manifest().published:
+            load_models([settings.training.model(name) for name in members])
         record = prepare_stages(settings, store).record
         # A model that the site does not use gets its intervals in a run of its own.
         groups = [members, [*NAIVE_RULES, *guests]] if guests else [members]

@@ -24,6 +24,8 @@ WORKERS: int = min(loky.cpu_count(), 8)
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 # loky would otherwise take the import of torch for a leak, and restart the worker.
 _ROOM_TO_GROW = {"LOKY_MAX_MEMORY_LEAK_SIZE": "8e9"}
+# glibc would otherwise hand memory back after each training step, and fault it in again.
+_KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 _starting = threading.Lock()
 
 
@@ -51,8 +53,9 @@ def _pool() -> Executor:
     if multiprocessing.current_process().daemon:
         # A Dask worker may have no children, and already is one process per core.
         return ThreadPoolExecutor(1)
+    environment = _ONE_THREAD | _ROOM_TO_GROW | _KEEP_MEMORY
     # The idle timeout ends the processes of a run that was killed.
     pool: Executor = loky.ProcessPoolExecutor(
-        WORKERS, timeout=120, initializer=collect_rarely, env=_ONE_THREAD | _ROOM_TO_GROW
+        WORKERS, timeout=120, initializer=collect_rarely, env=environment
     )
     return pool

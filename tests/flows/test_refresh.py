@@ -107,7 +107,7 @@ def test_a_rerun_recomputes_exactly_what_changed(site):
 
     replace_in(site, "seeds = [1]", "seeds = [1, 2]")
     again = recomputed(site)
-    assert {name for name in again if name.startswith("forecast")} == {"forecast attention_moe"}
+    assert {name for name in again if name.startswith("forecast ")} == {"forecast attention_moe"}
     assert "align-record" not in again
     fits = [name for name in again if name.startswith("train")]
     assert len(fits) == 3
