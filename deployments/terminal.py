@@ -7,6 +7,8 @@ import secrets
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
+from typing import cast
 
 from ..storage.errors import InputError, RunError
 
@@ -18,6 +20,8 @@ def say(message: str) -> None:
 
 
 def configure_terminal() -> None:
+    # A station's name that the terminal cannot show must not fail a run that has finished.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     # Prefect takes over the root logger later; this keeps slopecast's own lines in view.
     log = logging.getLogger("slopecast")
     log.addHandler(logging.StreamHandler())

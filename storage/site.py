@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Iterable
 from datetime import date, datetime
@@ -100,9 +101,14 @@ class Schedule(Section):
         return cron
 
 
+def _folder_name(name: str) -> str:
+    if not re.fullmatch(r"\w([\w .-]*\w)?", name):
+        raise ValueError("write letters and digits, with only spaces, `.`, `-` or `_` between them")
+    return name
+
+
 class Site(Section):
-    name: str = Field(
-        pattern=r"^\w([\w .-]*\w)?$",
+    name: Annotated[str, AfterValidator(_folder_name)] = Field(
         max_length=80,
         description="Letters, digits, spaces, `.`, `-` and `_`. It names the folder in the store.",
     )
@@ -189,6 +195,8 @@ def _explain(error: ErrorDetails) -> str:
     setting = ".".join(map(str, error["loc"]))
     if error["type"] == "missing":
         return f"`{setting}` is missing. Add it."
+    if error["type"] in ("int_type", "float_type", "bool_type") and isinstance(error["input"], str):
+        return f"`{setting}`: {error['msg']}, without quotes."
     if error["type"] != "extra_forbidden":
         return f"`{setting}`: {error['msg'].removeprefix('Value error, ').rstrip('.')}."
     section: type[BaseModel] = Site

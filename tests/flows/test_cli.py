@@ -33,6 +33,13 @@ def test_prepare_and_export_on_the_embedded_server(site, tmp_path, monkeypatch):
     assert len(aligned) == 3 * 24
 
 
+def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    site = tmp_path / "site.toml"
+    site.write_text('name = "白"\n[displacement]\npath = "a.csv"', encoding="utf-8")
+    assert "\\u767d" in slopecast("status", site).stdout
+
+
 def test_bad_data_ends_with_a_message_and_no_traceback(site, prefect_server, monkeypatch):
     monkeypatch.setenv("PREFECT_API_URL", prefect_server)
     site.with_name("displacement.csv").write_text("date,station\n2020-01-31,A\n")

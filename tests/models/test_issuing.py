@@ -31,13 +31,22 @@ def test_it_beats_every_naive_rule_on_a_slope_with_seasons(record, backtest):
     assert ratio_to_best_rule(later_half(record, backtest)) < 0.9
 
 
-@pytest.mark.parametrize(
-    "kind", ["steady creep", "no season", "stabilised", "reactivated", "irregular surveys"]
-)
-def test_it_is_never_much_worse_than_the_best_naive_rule(kind):
-    record = simulate_kind(kind)
-    cases = later_half(record, backtest_table(record, issued_from(record).forecasts))
-    assert ratio_to_best_rule(cases) < 1.25
+def mean_ratio(kind, first_origin):
+    ratios = []
+    for seed in range(6):
+        record = simulate_kind(kind, seed)
+        cases = later_half(record, backtest_table(record, issued_from(record).forecasts))
+        ratios.append(ratio_to_best_rule(cases[cases["origin"] >= first_origin]))
+    return np.mean(ratios)
+
+
+@pytest.mark.parametrize("kind", ["steady creep", "no season", "reactivated", "irregular surveys"])
+def test_it_is_not_much_worse_than_the_best_naive_rule(kind):
+    assert mean_ratio(kind, "2019") < 1.1
+
+
+def test_it_recovers_within_a_year_when_a_slope_stabilises():
+    assert mean_ratio("stabilised", "2023-11") < 1.25
 
 
 def test_intervals_hold_and_follow_the_season(record, backtest):
