@@ -65,7 +65,7 @@ def init(
 
     if output.exists():
         raise InputError(f"{output} exists already. Name another file with --output.")
-    output.write_text(describe_files(files, output.absolute().parent), encoding="utf-8")
+    output.write_text(describe_files(files, output), encoding="utf-8")
     say(f"Wrote {output}. Read it through, then run: slopecast refresh {output}")
 
 

@@ -24,7 +24,7 @@ from ..flows.study import study
 from ..flows.train import train_batch
 from ..models.studies.papers import Paper
 from ..storage.errors import InputError
-from ..storage.site import Site, open_sites, store_root
+from ..storage.site import Site, namesakes, open_sites, store_root
 from ..tasks.events import DATA_LANDED, site_resource_id
 from ..tasks.training_pool import DEADLINE_VARIABLE, TRAINING_DEPLOYMENT
 
@@ -38,8 +38,8 @@ _DEAD_RUNS = "slopecast: mark silent runs as crashed"
 def register(files: Sequence[Path], pickup_deadline_s: float) -> list[str]:
     """Returns the deployments' names, as `flow/deployment`."""
     sites = [site for site, _ in open_sites(files)]
-    if len(set(names := [site.name for site in sites])) < len(names):
-        raise InputError("Two of these sites have the same `name`. Give each its own.")
+    if refused := namesakes(files):
+        raise InputError("\n".join(refused.values()))
     shared = {"PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(_HEARTBEAT_S)}
     if os.environ.get("SLOPECAST_STORE"):
         shared["SLOPECAST_STORE"] = store_root(files[0])

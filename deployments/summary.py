@@ -25,6 +25,8 @@ def refresh_summary(path: Path, as_of: date | None) -> str:
         f"forecast {ranges.get(row.station, 'not made')}"
         for row in latest.itertuples()
     ]
+    errors = store.table("findings").query("severity == 'error'")["message"]
+    lines += [f"  Missing input: {message}" for message in errors]
     title = f"{site.name} (synthetic data)" if site.synthetic else site.name
     return "\n".join([title, *lines, f"  Bulletin: {store.url}/{store.bulletin_name}"])
 

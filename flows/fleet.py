@@ -8,6 +8,7 @@ from prefect.task_runners import ThreadPoolTaskRunner
 from pydantic import Field
 
 from ..storage.errors import InputError, RunError
+from ..storage.site import namesakes
 from ..tasks.fleet import report_fleet
 from ..tasks.progress import with_progress
 from ..tasks.stage import TASK_OPTIONS
@@ -26,10 +27,11 @@ def fleet(
     ] = None,
 ) -> None:
     """Refresh every site. The run fails, after the others have finished, if any site did."""
-    failures = {}
+    failures = namesakes(sites)
+    distinct = [site for site in dict.fromkeys(sites) if site not in failures]
     with _task_runner(dask_scheduler) as runner:
         futures = {
-            runner.submit(refresh_site, {"site": site, "as_of": as_of}): site for site in sites
+            runner.submit(refresh_site, {"site": site, "as_of": as_of}): site for site in distinct
         }
         for future in with_progress(as_completed(list(futures)), len(futures), "Sites"):
             try:
@@ -38,7 +40,7 @@ def fleet(
                 get_run_logger().error("%s failed: %s", futures[future], error)
                 failures[futures[future]] = str(error)
     if not as_of:
-        report_fleet(sites, failures)
+        report_fleet(distinct, failures)
     if failures:
         listed = "\n".join(f"{site}: {reason}" for site, reason in failures.items())
         raise RunError(f"{len(failures)} of {len(sites)} sites failed.\n{listed}")

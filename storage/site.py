@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date, datetime
 from importlib.util import find_spec
 from pathlib import Path
@@ -156,6 +157,18 @@ def open_site(path: str | Path, as_of: date | None = None) -> tuple[Site, Store]
 
 def open_sites(paths: Iterable[str | Path]) -> list[tuple[Site, Store]]:
     return [open_site(path) for path in paths]
+
+
+def namesakes(paths: Iterable[str | Path]) -> dict[str, str]:
+    """Each site that takes an earlier one's name, and so its store and events, with the remedy."""
+    first: dict[str, str | Path] = {}
+    refused = {}
+    for path in paths:
+        with suppress(InputError):
+            name = open_site(path)[0].name
+            if first.setdefault(name, path) != path:
+                refused[str(path)] = f"{path} has the `name` of {first[name]}. Give each its own."
+    return refused
 
 
 def site_name(path: str | Path) -> str:

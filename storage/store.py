@@ -108,6 +108,11 @@ class Store:
             content = json.loads(self.read(self._manifest_name))
         except FileNotFoundError:
             return Manifest()
+        except ValueError as error:
+            raise InputError(
+                f"{self.url}/{self._manifest_name} is damaged ({error}). Restore it from a backup: "
+                "it lists the issued forecasts."
+            ) from None
         if content["format_version"] > FORMAT_VERSION:
             raise InputError(
                 f"{self.url} has store format {content['format_version']}, and this slopecast "

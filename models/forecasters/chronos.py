@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import torch
 
 from ..arrays import Floats
 from ..drivers import GROUNDWATER, RAINFALL, RESERVOIR
@@ -31,7 +32,9 @@ class Chronos(Rule):
         }
         series = history.increments_mm[recent].T
         inputs = [{"target": own, "past_covariates": drivers} for own in series]
-        medians, _ = _pipeline(self.source).predict_quantiles(inputs, horizon, [0.5])
+        # Loading and batching draw random numbers, though the forecast uses none.
+        with torch.random.fork_rng(devices=[]):
+            medians, _ = _pipeline(self.source).predict_quantiles(inputs, horizon, [0.5])
         increments = np.array([own[0, :, 0].numpy() for own in medians], dtype=np.float64)
         return np.where(np.isfinite(series).any(axis=1, keepdims=True), increments, np.nan)
 

@@ -53,8 +53,9 @@ def _grid_tags(path: str) -> tuple[Any, ...]:
         tags = ImageFileDirectory_v2(header)
         file.seek(tags.next)
         tags.load(file)
-    is_placed = 34735 in tags and (34264 in tags or (33550 in tags and 33922 in tags))
-    return tuple(tags.get(tag) for tag in _GRID_TAGS) if is_placed else ()
+        is_placed = 34735 in tags and (34264 in tags or (33550 in tags and 33922 in tags))
+        # Pillow may read a tag's value only when it is asked for.
+        return tuple(tags.get(tag) for tag in _GRID_TAGS) if is_placed else ()
 
 
 def _last_block_end(raster: Any) -> int:

@@ -18,6 +18,7 @@ from .expectations import when
 from .grids import open_grids
 from .headers import Header, find_header, has_other_unit, plain, unit_in, without_unit
 from .ncdc import year_sheets
+from .numbers import MISSING_WORDS
 from .quantities import DISPLACEMENT, QUANTITIES
 from .read import read_displacement, read_driver
 from .settings import DRIVER_SOURCES, DisplacementSource, TableFormat
@@ -45,8 +46,9 @@ class _Draft:
     guessed: bool = False
 
 
-def describe_files(paths: list[Path], folder: Path) -> str:
-    """The text of a site file that is to be saved in `folder`."""
+def describe_files(paths: list[Path], output: Path) -> str:
+    """The text of a site file that is to be saved as `output`."""
+    folder = output.absolute().parent
     drafts: dict[str, _Draft] = {}
     found: list[_Draft] = []
     doubts: list[str] = []
@@ -76,7 +78,9 @@ def describe_files(paths: list[Path], folder: Path) -> str:
             sections.append(_section(draft, location, folder, table))
             if quantity.column == DISPLACEMENT and len(table):
                 step = _step(table)
-    name = re.sub(r"[\W_]+", "-", folder.absolute().name)[:80].strip("-") or "site"
+    # Site files in one folder share its store, so each needs a name of its own.
+    title = folder.name if output.stem == "site" else output.stem
+    name = re.sub(r"[\W_]+", "-", title)[:80].strip("-") or "site"
     head = (
         f"name = {_toml(name)}\nstep = {_toml(step)}   # month, week or day\n"
         f"horizon = 6   # periods ahead\n{_checks(doubts)}"
@@ -111,9 +115,7 @@ def _drafts_of(header: Header, path: Path, doubts: list[str]) -> Iterator[_Draft
     free = [
         column
         for column, name in enumerate(names)
-        if name
-        and column not in keys
-        and any(re.search(r"^\W?\d", c) for c in header.sample(column))
+        if name and column not in keys and _may_hold_numbers(header, column)
     ]
     claimed: set[int] = set()
     for quantity in QUANTITIES.values():
@@ -147,6 +149,14 @@ def _drafts_of(header: Header, path: Path, doubts: list[str]) -> Iterator[_Draft
             "read one, give it as `column` under [displacement], [rainfall], [reservoir_level] or "
             "[groundwater_level]. East and north columns go in `components`, with `azimuth_deg`."
         )
+
+
+def _may_hold_numbers(header: Header, column: int) -> bool:
+    """A station that starts late has no value in the first rows."""
+    cells = [cell for cell in header.sample(column) if cell.lower() not in MISSING_WORDS]
+    if not cells:
+        return not header.holds_remarks(column)
+    return any(re.search(r"^\W?\d", cell) for cell in cells)
 
 
 def _wide(names: list[str], columns: list[int]) -> dict[str, Any]:

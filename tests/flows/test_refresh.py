@@ -18,6 +18,7 @@ from sites import (
 )
 
 from slopecast import forecast
+from slopecast.deployments.summary import refresh_summary
 from slopecast.flows import backtest as backtest_flow
 from slopecast.flows.backtest import backtest
 from slopecast.flows.fleet import fleet
@@ -146,6 +147,7 @@ def test_a_missing_driver_degrades_the_forecast_and_is_reported(tmp_path):
     first = open_site(site)[1].table("findings").iloc[0]
     assert (first["severity"], first["source"]) == ("error", "rainfall")
     assert len(published(site)["forecast"])
+    assert "Missing input: There is no file at" in refresh_summary(site, None)
 
 
 def test_data_frames_give_the_forecast_that_a_refresh_gives(tmp_path):
@@ -233,6 +235,13 @@ def test_a_failing_site_does_not_stop_the_fleet(tmp_path):
     with pytest.raises(RunError, match="1 of 2 sites failed"):
         fleet([str(site) for site in sites])
     assert len(published(sites[1])["forecast"])
+
+
+def test_a_fleet_never_runs_two_sites_under_one_name(tmp_path):
+    sites = [make_site(tmp_path / name, simulate(years=2)) for name in ("first", "second")]
+    with pytest.raises(RunError, match=r"second.*has the `name` of .*first"):
+        fleet([str(site) for site in sites])
+    assert [site.with_name("store").exists() for site in sites] == [True, False]
 
 
 def test_an_unchanged_refresh_loads_no_heavy_library(site, prefect_server, monkeypatch):

@@ -38,5 +38,7 @@ def test_the_wheel_holds_the_whole_package_and_runs_the_demo(tmp_path):
     options = {"cwd": tmp_path, "env": environment, "text": True}
     where = [sys.executable, "-c", "import slopecast; print(slopecast.__file__)"]
     assert subprocess.check_output(where, **options).startswith(str(installed))
-    assert "synthetic" in subprocess.check_output([installed / "bin/slopecast", "demo"], **options)
+    summary = subprocess.check_output([installed / "bin/slopecast", "demo"], **options)
+    assert "synthetic" in summary
+    assert "Missing input" not in summary
     assert "<svg" in (tmp_path / "demo/store/synthetic-demo/bulletin.html").read_text()

@@ -67,9 +67,13 @@ def test_a_result_whose_output_was_deleted_is_not_recalled(store):
     assert store.recall("key") is None
 
 
-def test_a_newer_format_is_refused_untouched(store):
-    store.write("manifest.json", json.dumps({"format_version": FORMAT_VERSION + 1}).encode())
-    with pytest.raises(InputError, match="Upgrade slopecast"), writing(store):
+@pytest.mark.parametrize(
+    ("manifest", "remedy"),
+    [(json.dumps({"format_version": FORMAT_VERSION + 1}), "Upgrade slopecast"), ("{", "backup")],
+)
+def test_a_newer_or_damaged_manifest_is_refused_untouched(store, manifest, remedy):
+    store.write("manifest.json", manifest.encode())
+    with pytest.raises(InputError, match=remedy), writing(store):
         pass
     assert store.files.ls(store.url) == [store.path("manifest.json")]
 

@@ -107,7 +107,7 @@ def test_ncdc_months_and_moving_stations():
 def init(folder, files):
     for name, text in files.items():
         (folder / name).write_text(text)
-    text = describe_files([folder / name for name in files], folder)
+    text = describe_files([folder / name for name in files], folder / "site.toml")
     (folder / "site.toml").write_text(text)
     return text
 
@@ -140,7 +140,23 @@ def test_init_marks_a_day_order_that_it_cannot_tell(tmp_path):
 def test_init_finds_the_displacement_in_published_files(site, example):
     folder = example(site)
     expected = read_site(folder)["displacement"][0]
-    text = describe_files(sorted(set(folder.iterdir()) - {folder / "site.toml"}), folder)
+    text = describe_files(
+        sorted(set(folder.iterdir()) - {folder / "site.toml"}), folder / "site.toml"
+    )
     (folder / "site.toml").write_text(text)
     assert set(read_site(folder)["displacement"][0]["date"]) == set(expected["date"])
     assert ("fall to about zero" in text) == (site == "cleveland_corral")
+
+
+@pytest.mark.parametrize("blank", ["", "NA"])
+def test_init_keeps_a_station_that_starts_late(tmp_path, blank):
+    days = pd.date_range("2020-01-01", periods=300)
+    rows = [f"{day:%F},{n},{n - 290 if n > 290 else blank},\n" for n, day in enumerate(days)]
+    init(tmp_path, {"survey.csv": "".join(["Date,A (mm),B (mm),Notes\n", *rows])})
+    counts = read_site(tmp_path)["displacement"][0]["station"].value_counts()
+    assert counts.to_dict() == {"A": 300, "B": 9}
+
+
+def test_init_gives_two_sites_in_one_folder_a_name_each(tmp_path):
+    init(tmp_path, {"survey.csv": "date,station,displacement_mm\n2020-01-31,A,1\n"})
+    assert 'name = "east"' in describe_files([tmp_path / "survey.csv"], tmp_path / "east.toml")
