@@ -1,4 +1,4 @@
-"""A fleet on a Dask cluster, with its store on an S3 server."""
+"""A fleet on a Dask cluster, with its store and sources on an S3 server."""
 
 import json
 import sys
@@ -63,6 +63,17 @@ def test_writers_take_turns_on_an_object_store(s3):
     for writer in writers:
         writer.join()
     assert Store("s3://stores/counted").manifest().sources_signature == "xxxxx"
+
+
+def test_tables_and_rasters_on_s3_give_the_figures_of_local_files(server, s3, tmp_path):
+    local = make_site(tmp_path / "local", simulate(years=2), ndvi=True)
+    fsspec.filesystem("s3").put(f"{local.parent}/", "stores/sources", recursive=True)
+    remote = tmp_path / "site.toml"
+    remote.write_text(local.read_text().replace('path = "', 'path = "s3://stores/sources/'))
+    for site in local, remote:
+        run = slopecast("refresh", site, env=server.client | s3)
+        assert (run.returncode, "Missing input" in run.stdout) == (0, False), run.stderr
+    assert same_tables(published(local), published(remote))
 
 
 def test_a_fleet_on_dask_and_s3_gives_the_figures_of_a_local_run(server, s3, tmp_path, monkeypatch):
