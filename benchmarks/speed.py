@@ -33,7 +33,6 @@ from slopecast.storage.site import open_site
 
 # The usual site, and one with ten times its readings.
 SIZES = {"3 stations, 6 years": (3, 6), "15 stations, 12 years": (15, 12)}
-EMPTY_FLOW = "import slopecast, pandas, prefect; prefect.flow(lambda x: x, name='empty')(1)"
 
 
 def with_memory(*command: object) -> dict[str, float]:
@@ -60,7 +59,6 @@ def commands(root: Path) -> None:
         add_month(site)
         seconds["refresh, one new month"] = timed(COMMAND, "refresh", site)
         seconds["refresh, nothing changed"] = timed(COMMAND, "refresh", site)
-        seconds["an empty Prefect flow"] = timed(sys.executable, "-c", EMPTY_FLOW)
         for stage in site.parent.glob("store/*/stages/compose-bulletin-*"):
             stage.unlink()
         seconds["refresh, only the bulletin"] = timed(COMMAND, "refresh", site)
