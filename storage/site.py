@@ -2,7 +2,6 @@
 
 import difflib
 import os
-import re
 import tomllib
 from collections.abc import Iterable
 from contextlib import suppress
@@ -102,14 +101,9 @@ class Schedule(Section):
         return cron
 
 
-def _folder_name(name: str) -> str:
-    if not re.fullmatch(r"\w([\w .-]*\w)?", name):
-        raise ValueError("write letters and digits, with only spaces, `.`, `-` or `_` between them")
-    return name
-
-
 class Site(Section):
-    name: Annotated[str, AfterValidator(_folder_name)] = Field(
+    name: str = Field(
+        pattern=r"^\w([\w .-]*\w)?$",
         max_length=80,
         description="Letters, digits, spaces, `.`, `-` and `_`. It names the folder in the store.",
     )
@@ -208,6 +202,8 @@ def _explain(error: ErrorDetails) -> str:
     setting = ".".join(map(str, error["loc"]))
     if error["type"] == "missing":
         return f"`{setting}` is missing. Add it."
+    if (setting, error["type"]) == ("name", "string_pattern_mismatch"):
+        return "`name`: write letters and digits, with only spaces, `.`, `-` or `_` between them."
     if error["type"] in ("int_type", "float_type", "bool_type") and isinstance(error["input"], str):
         return f"`{setting}`: {error['msg']}, without quotes."
     if error["type"] != "extra_forbidden":

@@ -108,7 +108,7 @@ class Store:
             content = json.loads(self.read(self._manifest_name))
         except FileNotFoundError:
             return Manifest()
-        except ValueError as error:
+        except (json.JSONDecodeError, UnicodeDecodeError) as error:
             raise InputError(
                 f"{self.url}/{self._manifest_name} is damaged ({error}). Restore it from a backup: "
                 "it lists the issued forecasts."

@@ -13,6 +13,11 @@ def test_paths_and_the_store_lie_beside_the_site_file(tmp_path):
     assert store.url == str(tmp_path / "store" / "白水河")
 
 
+def test_a_name_may_hold_combining_marks(tmp_path):
+    (tmp_path / "site.toml").write_text(LEAST.replace("白水河", "सिन्धुपाल्चोक"), encoding="utf-8")
+    assert open_site(tmp_path)[0].name == "सिन्धुपाल्चोक"
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
