@@ -32,7 +32,7 @@ def backtest(
     guests = [name for name in models or [] if name not in (ISSUED, *members)]
     with writing(store):
         if "backtest" not in store.manifest().published:
-            load_models([settings.training.model(name) for name in members])
+            load_models(settings.training)
         record = prepare_stages(settings, store).record
         # A model that the site does not use gets its intervals in a run of its own.
         groups = [members, [*NAIVE_RULES, *guests]] if guests else [members]

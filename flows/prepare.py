@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import cast
 
 from prefect import flow
 
@@ -73,8 +72,7 @@ def alignment_stages(site: Site, screened: Screened, step: Step) -> Prepared:
         loaded = load_driver(store, name, source, store.as_of, clock)
         drivers[_COLUMNS[name]] = results.add(loaded, source=name)["table"]
     if site.ndvi:
-        span = screened.start.date(), clock.date()
-        loaded = cast(Outputs, load_ndvi(store, site.ndvi, *span, return_state=True).result())
+        loaded = load_ndvi(store, site.ndvi, screened.start.date(), clock.date())
         centred_ndvi = loaded.get("centred")
         drivers[NDVI] = results.add(loaded, "ndvi", source="ndvi")["ndvi"]
         results.add({"ndvi_map": loaded["map"]} if "map" in loaded else {}, "ndvi_map")

@@ -60,10 +60,10 @@ def refresh(
     step = settings.step
     with writing(store):
         signature = look_at_sources(settings, site, wait_for_rest)
-        if signature != store.manifest().sources_signature:
-            load_models([settings.training.model(name) for name in settings.training.members])
         screened = reading_stages(settings, store)
         results, readings = screened.results, screened.results.outputs["readings"]
+        if readings != store.manifest().published.get("readings"):
+            load_models(settings.training)
 
         raised = raise_alerts(store, readings, step, screened.clock, settings.alerts)
         results.add(raised, *ALERT_TABLES)

@@ -9,6 +9,7 @@ from prefect.client.schemas.objects import State
 from ..models.backtest import blocks, fits, forecast_block
 from ..models.forecasters.registry import Model
 from ..models.record import Record
+from ..storage.site import Training
 from ..storage.store import Ref, Store
 from .keys import code_digest, result_key
 from .progress import with_progress
@@ -29,8 +30,9 @@ class Block:
 Parts = list[tuple[range, Ref]]
 
 
-def load_models(models: Sequence[Model]) -> None:
+def load_models(training: Training) -> None:
     """Have the workers import the models in the background, which takes them seconds."""
+    models = map(training.model, training.members)
     for model in sorted(models, key=lambda model: not model.entry.network):
         in_worker(model.preload)
 

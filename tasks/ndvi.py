@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 from prefect import task
@@ -35,9 +35,13 @@ _COLUMNS = {
 _READING = {"path", "date_format", "first_band_date", "composite_days"}
 
 
-@task(name="load-ndvi", **TASK_OPTIONS)
-def load_ndvi(store: Store, source: NdviSource, start: date, clock: date) -> State[Outputs]:
+def load_ndvi(store: Store, source: NdviSource, start: date, clock: date) -> Outputs:
     """Monthly NDVI over the landslide."""
+    return cast(Outputs, _load(store, source, start, clock, return_state=True).result())
+
+
+@task(name="load-ndvi", **TASK_OPTIONS)
+def _load(store: Store, source: NdviSource, start: date, clock: date) -> State[Outputs]:
     return finished(*ndvi_outputs(store, source, start, clock, with_progress))
 
 

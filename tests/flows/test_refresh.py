@@ -246,6 +246,7 @@ def test_a_fleet_never_runs_two_sites_under_one_name(tmp_path):
 
 def test_an_unchanged_refresh_loads_no_heavy_library(site, prefect_server, monkeypatch):
     refresh(str(site))
+    site.with_name("displacement.csv").touch()
     monkeypatch.setenv("PREFECT_API_URL", prefect_server)
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     run = slopecast("refresh", site)
