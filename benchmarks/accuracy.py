@@ -16,14 +16,15 @@ from accuracy_peers import CACHE, PEERS, peer_forecasts
 from harness import COMMAND, real_site, show, timed
 
 from slopecast.deployments.notebook import backtest_in_memory
-from slopecast.models.alignment import align
+from slopecast.models.evaluation.scoring import backtest_table
 from slopecast.models.forecasters.registry import ISSUED, NAIVE_RULES
-from slopecast.models.record import Record
-from slopecast.models.scoring import backtest_table
-from slopecast.models.simulated_slopes import KINDS, simulate_kind
-from slopecast.storage.site import Training, open_site
-from slopecast.storage.sources import fetch
-from slopecast.storage.tables.read import read_driver
+from slopecast.models.record.alignment import align
+from slopecast.models.record.record import Record
+from slopecast.models.simulation.simulated_slopes import KINDS, simulate_kind
+from slopecast.storage.site import open_site
+from slopecast.storage.site.file import Training
+from slopecast.storage.sources.files import fetch
+from slopecast.storage.sources.tables.read import read_driver
 
 # Each site's first origin, and the target for its ratio.
 SITES = {

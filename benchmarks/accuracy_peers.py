@@ -10,8 +10,8 @@ import pandas as pd
 from harness import PEERS_PYTHON
 
 from slopecast.models.arrays import Floats
-from slopecast.models.drivers import GROUNDWATER, RAINFALL, RESERVOIR
-from slopecast.models.record import Record
+from slopecast.models.record.drivers import GROUNDWATER, RAINFALL, RESERVOIR
+from slopecast.models.record.record import Record
 
 PEERS = ("AutoETS", "AutoARIMA", "Chronos-2", "Chronos-2 with drivers")
 HERE = Path(__file__).parent

@@ -12,12 +12,12 @@ import pandas as pd
 from harness import DATA, show
 
 from slopecast.models.alerts.levels import LEVELS, RAISED
-from slopecast.models.alerts.simulated import failing_mm, noise_mm, readings_table
 from slopecast.models.alerts.station import replay
 from slopecast.models.alerts.status import site_levels
 from slopecast.models.alerts.table import alerts_table
-from slopecast.models.screening import screen
-from slopecast.models.synthetic import simulate
+from slopecast.models.record.screening import screen
+from slopecast.models.simulation.run_ups import failing_mm, noise_mm, readings_table
+from slopecast.models.simulation.synthetic import simulate
 
 SEEDS = range(20)
 INTERVAL_DAYS = {"monthly": 30.44, "weekly": 7.0, "daily": 1.0, "hourly": 1 / 24}

@@ -14,10 +14,10 @@ import numpy as np
 import torch
 
 from slopecast.models.arrays import Weights
-from slopecast.models.backtest import Fit
+from slopecast.models.evaluation.backtest import Fit
 from slopecast.models.forecasters.network_stack import run_stacked
 from slopecast.models.forecasters.registry import Model
-from slopecast.models.synthetic import simulate
+from slopecast.models.simulation.synthetic import simulate
 
 SEEDS = range(5)
 FRACTIONS = (0.6, 0.65, 0.7, 0.75, 0.8)

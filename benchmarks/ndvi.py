@@ -69,9 +69,9 @@ def outline() -> dict:
 
 
 def with_slopecast():
-    from slopecast.storage.ndvi.settings import NdviSource
-    from slopecast.storage.store import Store
-    from slopecast.tasks.ndvi import ndvi_outputs
+    from slopecast.storage.site.ndvi import NdviSource
+    from slopecast.storage.store.store import Store
+    from slopecast.tasks.ingest.ndvi import ndvi_outputs
 
     def run(folder: Path, scratch: str) -> list[float]:
         store, source = Store(scratch), NdviSource(path=f"{folder}/*.tif", roi=ROI)

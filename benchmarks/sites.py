@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from slopecast.models.synthetic import simulate
+from slopecast.models.simulation.synthetic import simulate
 from slopecast.storage.demo import write_site
 
 SEED = 7

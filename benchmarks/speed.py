@@ -25,10 +25,10 @@ import psutil
 from harness import COMMAND, PEERS_PYTHON, real_site, show, timed
 from sites import SEED, add_month, synthetic_site, write_loggers
 
-from slopecast.models.backtest import blocks
+from slopecast.models.evaluation.backtest import blocks
 from slopecast.models.forecasters.registry import Model
 from slopecast.models.networks.inputs import ALL_CHANNELS
-from slopecast.models.record import Record
+from slopecast.models.record.record import Record
 from slopecast.storage.site import open_site
 
 # The usual site, and one with ten times its readings.

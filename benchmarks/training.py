@@ -18,11 +18,11 @@ import torch
 from slopecast.models.arrays import Weights
 from slopecast.models.forecasters.network import NetworkForecaster
 from slopecast.models.forecasters.registry import Model
-from slopecast.models.history import History
 from slopecast.models.networks.trainer import Job, infer, initial, load, tensors, train
-from slopecast.models.periods import Step
-from slopecast.models.synthetic import simulate
-from slopecast.tasks.workers import WORKERS, in_worker
+from slopecast.models.record.history import History
+from slopecast.models.record.periods import Step
+from slopecast.models.simulation.synthetic import simulate
+from slopecast.tasks.runtime.workers import WORKERS, in_worker
 
 SEEDS = (42, 2024, 2025, 3407, 1234)
 # Each model's step and seeds. TET has three networks for each seed.

@@ -5,21 +5,21 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from ..models.alignment import align, stopped_stations
-from ..models.backtest import blocks, forecast_from_scratch, join_blocks
-from ..models.findings import Finding
-from ..models.forecasters.registry import DEFAULT_MODELS, ISSUED
-from ..models.issuing.issue import issue
-from ..models.periods import Step
-from ..models.record import Record
-from ..models.scoring import FORECAST_COLUMNS, backtest_table
-from ..models.screening import screen
-from ..storage.errors import InputError
-from ..storage.site import Training
-from ..storage.sources import SourceFile
-from ..storage.tables.read import Parsed, read_displacement, read_driver
-from ..storage.tables.settings import DRIVER_SOURCES, DisplacementSource
-from ..tasks.workers import in_worker
+from slopecast.models.evaluation.backtest import blocks, forecast_from_scratch, join_blocks
+from slopecast.models.evaluation.scoring import FORECAST_COLUMNS, backtest_table
+from slopecast.models.findings import Finding
+from slopecast.models.forecasters.registry import DEFAULT_MODELS, ISSUED
+from slopecast.models.issuing.issue import issue
+from slopecast.models.record.alignment import align, stopped_stations
+from slopecast.models.record.periods import Step
+from slopecast.models.record.record import Record
+from slopecast.models.record.screening import screen
+from slopecast.storage.errors import InputError
+from slopecast.storage.site.file import Training
+from slopecast.storage.site.tables import DRIVER_SOURCES, DisplacementSource
+from slopecast.storage.sources.files import SourceFile
+from slopecast.storage.sources.tables.read import Parsed, read_displacement, read_driver
+from slopecast.tasks.runtime.workers import in_worker
 
 
 def forecast(

@@ -18,15 +18,15 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 from prefect.workers.process import ProcessWorker
 
-from ..flows.fleet import fleet
-from ..flows.refresh import refresh
-from ..flows.study import study
-from ..flows.train import train_batch
-from ..models.studies.papers import Paper
-from ..storage.errors import InputError
-from ..storage.site import Site, namesakes, open_sites, store_root
-from ..tasks.events import DATA_LANDED, site_resource_id
-from ..tasks.training_pool import DEADLINE_VARIABLE, TRAINING_DEPLOYMENT
+from slopecast.flows.fleet import fleet
+from slopecast.flows.refresh import refresh
+from slopecast.flows.study import study
+from slopecast.flows.train import train_batch
+from slopecast.models.studies.papers import Paper
+from slopecast.storage.errors import InputError
+from slopecast.storage.site.file import Site, namesakes, open_sites, store_root
+from slopecast.tasks.runtime.events import DATA_LANDED, site_resource_id
+from slopecast.tasks.runtime.training_pool import DEADLINE_VARIABLE, TRAINING_DEPLOYMENT
 
 CPU_POOL = "slopecast-cpu"
 TRAINING_POOL = "slopecast-training"

@@ -13,8 +13,9 @@ from pathlib import Path
 import httpx
 import psutil
 
-from ..storage.errors import InputError
-from ..storage.site import open_sites
+from slopecast.storage.errors import InputError
+from slopecast.storage.site.file import open_sites
+
 from .server import AUTH_VARIABLE, create_app, is_loopback
 
 _LOOK_EVERY_S = 2.0

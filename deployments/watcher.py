@@ -9,10 +9,10 @@ from pathlib import Path
 from prefect.client.orchestration import get_client
 from prefect.exceptions import ObjectNotFound
 
-from ..storage import landing
-from ..storage.errors import InputError
-from ..storage.site import open_site
-from ..tasks.events import DATA_LANDED, announce
+from slopecast.storage.errors import InputError
+from slopecast.storage.site.file import open_site
+from slopecast.storage.sources import landing
+from slopecast.tasks.runtime.events import DATA_LANDED, announce
 
 _LONGEST_BURST_S = 600.0
 

@@ -8,7 +8,7 @@ from typing import Literal, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from slopecast.storage.site import Site, sections_of
+from slopecast.storage.site.file import Site, sections_of
 
 INTRODUCTION = """# Settings
 

@@ -7,14 +7,15 @@ from typing import Annotated
 from prefect import flow
 from pydantic import Field
 
-from ..models.forecasters.registry import ISSUED, NAIVE_RULES, Model
-from ..models.record import Record
-from ..storage.lock import writing
-from ..storage.site import Site, check_model_names, open_site
-from ..storage.store import Outputs, Store
-from ..tasks.forecast import Block, forecast_models, load_models, train_models
-from ..tasks.issue import issue_forecast, score
-from ..tasks.report import report_metrics
+from slopecast.models.forecasters.registry import ISSUED, NAIVE_RULES, Model
+from slopecast.models.record.record import Record
+from slopecast.storage.site.file import Site, check_model_names, open_site
+from slopecast.storage.store.lock import writing
+from slopecast.storage.store.store import Outputs, Store
+from slopecast.tasks.forecast.issue import issue_forecast, score
+from slopecast.tasks.forecast.members import Block, forecast_models, load_models, train_models
+from slopecast.tasks.reports.run import report_metrics
+
 from .parameters import SitePath
 from .prepare import prepare_stages
 

@@ -7,12 +7,13 @@ from prefect.futures import as_completed
 from prefect.task_runners import ThreadPoolTaskRunner
 from pydantic import Field
 
-from ..storage.errors import InputError, RunError
-from ..storage.site import namesakes
-from ..tasks.fleet import report_fleet
-from ..tasks.progress import with_progress
-from ..tasks.stage import TASK_OPTIONS
-from ..tasks.workers import WORKERS
+from slopecast.storage.errors import InputError, RunError
+from slopecast.storage.site.file import namesakes
+from slopecast.tasks.reports.fleet import report_fleet
+from slopecast.tasks.runtime.progress import with_progress
+from slopecast.tasks.runtime.stage import TASK_OPTIONS
+from slopecast.tasks.runtime.workers import WORKERS
+
 from .parameters import AsOf
 from .refresh import refresh
 

@@ -5,18 +5,19 @@ from datetime import datetime
 
 from prefect import flow
 
-from ..models.drivers import GROUNDWATER, NDVI, RAINFALL, RESERVOIR
-from ..models.periods import Step
-from ..models.record import Record
-from ..storage.lock import writing
-from ..storage.site import Site, open_site
-from ..storage.store import Outputs, Ref, Store
-from ..tasks.align import align_record, load_record, screen_readings
-from ..tasks.decompose import decompose
-from ..tasks.ndvi import load_ndvi
-from ..tasks.report import report_validation
-from ..tasks.results import Results
-from ..tasks.validate import load_displacement, load_driver
+from slopecast.models.record.drivers import GROUNDWATER, NDVI, RAINFALL, RESERVOIR
+from slopecast.models.record.periods import Step
+from slopecast.models.record.record import Record
+from slopecast.storage.site.file import Site, open_site
+from slopecast.storage.store.lock import writing
+from slopecast.storage.store.store import Outputs, Ref, Store
+from slopecast.tasks.ingest.align import align_record, load_record, screen_readings
+from slopecast.tasks.ingest.decompose import decompose
+from slopecast.tasks.ingest.ndvi import load_ndvi
+from slopecast.tasks.ingest.validate import load_displacement, load_driver
+from slopecast.tasks.reports.run import report_validation
+from slopecast.tasks.results import Results
+
 from .parameters import SitePath
 
 _COLUMNS = {"rainfall": RAINFALL, "reservoir_level": RESERVOIR, "groundwater_level": GROUNDWATER}

@@ -8,16 +8,16 @@ from prefect.client.schemas.objects import FlowRun, State
 from prefect.runtime import flow_run
 from pydantic import Field
 
-from ..storage.lock import writing
-from ..storage.site import open_site, site_name
-from ..tasks.alerts import enrich_alerts, raise_alerts
-from ..tasks.bulletin.write import write_bulletin
-from ..tasks.decompose import decompose
-from ..tasks.events import REFRESH_FAILED, announce
-from ..tasks.forecast import load_models
-from ..tasks.issue import explain_models, score
-from ..tasks.landing import look_at_sources
-from ..tasks.publish import (
+from slopecast.storage.site.file import open_site, site_name
+from slopecast.storage.store.lock import writing
+from slopecast.tasks.alerts.levels import enrich_alerts, raise_alerts
+from slopecast.tasks.forecast.issue import explain_models, score
+from slopecast.tasks.forecast.members import load_models
+from slopecast.tasks.forecast.scenarios import run_scenarios
+from slopecast.tasks.forecast.verify import verify
+from slopecast.tasks.ingest.decompose import decompose
+from slopecast.tasks.ingest.landing import look_at_sources
+from slopecast.tasks.publish import (
     ALERT_TABLES,
     previous_refresh,
     publish_alerts,
@@ -25,9 +25,10 @@ from ..tasks.publish import (
     show_bulletin,
     with_issue,
 )
-from ..tasks.report import report_forecast, report_metrics, report_validation
-from ..tasks.scenarios import run_scenarios
-from ..tasks.verify import verify
+from slopecast.tasks.reports.bulletin.write import write_bulletin
+from slopecast.tasks.reports.run import report_forecast, report_metrics, report_validation
+from slopecast.tasks.runtime.events import REFRESH_FAILED, announce
+
 from .backtest import forecasting_stages
 from .parameters import AsOf, SitePath
 from .prepare import alignment_stages, reading_stages

@@ -5,10 +5,10 @@ from typing import Annotated
 from prefect import flow
 from pydantic import Field
 
-from ..models.studies.papers import Paper
-from ..storage.lock import writing
-from ..storage.site import open_site
-from ..tasks.study.experiments import (
+from slopecast.models.studies.papers import Paper
+from slopecast.storage.site.file import open_site
+from slopecast.storage.store.lock import writing
+from slopecast.tasks.study.experiments import (
     choose_experiments,
     choose_subject,
     evaluate_plans,
@@ -16,9 +16,10 @@ from ..tasks.study.experiments import (
     train_plans,
     with_centred_ndvi,
 )
-from ..tasks.study.report import report_study
-from ..tasks.study.run import Run
-from ..tasks.study.tables import publish_tables
+from slopecast.tasks.study.report import report_study
+from slopecast.tasks.study.run import Run
+from slopecast.tasks.study.tables import publish_tables
+
 from .parameters import SitePath
 from .prepare import prepare_stages
 

@@ -5,9 +5,9 @@ from typing import Annotated
 from prefect import flow
 from pydantic import Field
 
-from ..storage.store import Store
-from ..tasks.train import train
-from ..tasks.training_pool import unpack
+from slopecast.storage.store.store import Store
+from slopecast.tasks.forecast.train import train
+from slopecast.tasks.runtime.training_pool import unpack
 
 
 @flow(name="train")

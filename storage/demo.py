@@ -9,8 +9,9 @@ import rasterio
 from rasterio.transform import from_origin
 from rasterio.warp import transform
 
-from ..models.drivers import GROUNDWATER, NDVI, RAINFALL, RESERVOIR
-from ..models.synthetic import SyntheticSlope, simulate
+from slopecast.models.record.drivers import GROUNDWATER, NDVI, RAINFALL, RESERVOIR
+from slopecast.models.simulation.synthetic import SyntheticSlope, simulate
+
 from .errors import InputError
 
 _HEADING = "# SYNTHETIC DATA, made by `slopecast demo`. It describes no real landslide."

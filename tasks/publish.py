@@ -4,13 +4,14 @@ from datetime import datetime
 
 from prefect import get_run_logger, task
 
-from .. import __version__
-from ..models.alerts.levels import LEVELS
-from ..models.alerts.status import current_status
-from ..storage.site import Site
-from ..storage.store import Issue, Outputs, Store
-from .events import ALERT_CHANGED, DATA_STALE, FORECAST_ISSUED, announce
-from .stage import TASK_OPTIONS
+from slopecast import __version__
+from slopecast.models.alerts.levels import LEVELS
+from slopecast.models.alerts.status import current_status
+from slopecast.storage.site.file import Site
+from slopecast.storage.store.store import Issue, Outputs, Store
+
+from .runtime.events import ALERT_CHANGED, DATA_STALE, FORECAST_ISSUED, announce
+from .runtime.stage import TASK_OPTIONS
 
 ALERT_TABLES = ("alerts", "site_alerts", "failure_windows")
 _WATCH = LEVELS.index("watch")

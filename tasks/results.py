@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from .. import __version__
-from ..storage.site import Site
-from ..storage.store import Outputs, Ref, Store
-from .stage import stage
+from slopecast import __version__
+from slopecast.storage.site.file import Site
+from slopecast.storage.store.store import Outputs, Ref, Store
+
+from .runtime.stage import stage
 
 _SEVERITIES = ["error", "warning", "note"]
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from slopecast.models.alerts.levels import Limits
 from slopecast.models.alerts.table import alerts_table
-from slopecast.models.screening import screen
+from slopecast.models.record.screening import screen
 
 
 def series(steps_mm, station="A", every="ME", start="2020-01-31"):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 import slopecast  # noqa: F401  Switches telemetry off before Prefect is imported.
-from slopecast.models.synthetic import simulate
+from slopecast.models.simulation.synthetic import simulate
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from slopecast.models.alignment import align
-from slopecast.models.backtest import FIRST_ORIGIN, forecast_block, join_blocks
+from slopecast.models.evaluation.backtest import FIRST_ORIGIN, forecast_block, join_blocks
 from slopecast.models.forecasters.registry import DEFAULT_MODELS, REGISTRY, Model
 from slopecast.models.issuing.issue import issue
-from slopecast.models.screening import screen
+from slopecast.models.record.alignment import align
+from slopecast.models.record.screening import screen
 
 RULES = [name for name in DEFAULT_MODELS if not REGISTRY[name].trained]
 

@@ -8,9 +8,9 @@ import pandas as pd
 import rasterio
 from rasterio import Affine
 
-from slopecast.storage.ndvi.settings import NdviSource
-from slopecast.storage.store import Store
-from slopecast.tasks.ndvi import ndvi_outputs
+from slopecast.storage.site.ndvi import NdviSource
+from slopecast.storage.store.store import Store
+from slopecast.tasks.ingest.ndvi import ndvi_outputs
 
 RADIUS_M = 6371007.181
 SINUSOIDAL = f"+proj=sinu +R={RADIUS_M} +units=m"

@@ -13,7 +13,7 @@ import numpy as np
 from ndvi_rasters import PIXEL_M, ROI, SINUSOIDAL, indices, modis_pixel, modis_transform, texture
 from rasterio import MemoryFile
 
-from slopecast.storage.ndvi.settings import Services
+from slopecast.storage.site.ndvi import Services
 
 NDVI, RELIABILITY, DAY = (
     f"250m_16_days_{layer}" for layer in ("NDVI", "pixel_reliability", "composite_day_of_the_year")

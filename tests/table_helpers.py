@@ -7,9 +7,9 @@ from itertools import groupby
 from string import ascii_uppercase
 from xml.sax.saxutils import escape
 
-from slopecast.storage.sources import SourceFile
-from slopecast.storage.tables.read import read_displacement, read_driver
-from slopecast.storage.tables.settings import DRIVER_SOURCES, DisplacementSource
+from slopecast.storage.site.tables import DRIVER_SOURCES, DisplacementSource
+from slopecast.storage.sources.files import SourceFile
+from slopecast.storage.sources.tables.read import read_displacement, read_driver
 
 
 def files_of(content):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Floats
+from slopecast.models.arrays import Floats
 
 _LEAST_R2 = 0.9
 _LEAST_MARGIN = 0.25

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from ..arrays import Floats
-from ..periods import Step, period_days
+from slopecast.models.arrays import Floats
+from slopecast.models.record.periods import Step, period_days
+
 from .levels import RAISED, THRESHOLD_COLUMNS
 from .reasons import figure
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ..arrays import Flags, Floats, Integers
+from slopecast.models.arrays import Flags, Floats, Integers
+
 from .failure import failure_window
 from .levels import ALARM, NORMAL, RAISED, WARNING, WATCH, Limits, Rule
 from .windows import DENSE_INTERVAL_DAYS, EPISODE_WINDOWS, SLOW, WARNING_PEAKS, WATCH_PEAKS, Windows

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Integers
+from slopecast.models.arrays import Floats, Integers
+
 from .levels import (
     NORMAL,
     RAISED,

@@ -7,7 +7,8 @@ from itertools import groupby
 
 import pandas as pd
 
-from ..findings import some_of
+from slopecast.models.findings import some_of
+
 from .levels import LEVELS, RAISED, WARNING
 
 # A station that has been silent for this long no longer keeps the site from being normal.

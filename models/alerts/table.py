@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from ..arrays import Flags, Integers
-from ..periods import (
+from slopecast.models.arrays import Flags, Integers
+from slopecast.models.record.periods import (
     PERIODS_PER_YEAR,
     STOPPED_AFTER_INTERVALS,
     Step,
@@ -14,7 +14,8 @@ from ..periods import (
     period_end,
     period_number,
 )
-from ..screening import EXCLUDED
+from slopecast.models.record.screening import EXCLUDED
+
 from .levels import ALARM, LEVELS, NORMAL, UNKNOWN, WARNING, WATCH, Limits, level_names
 from .reasons import explain_normal
 from .rules import FAILURE_COLUMNS

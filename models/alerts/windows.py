@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..arrays import Flags, Floats, Integers
+from slopecast.models.arrays import Flags, Floats, Integers
+
 from .levels import RAISED, VELOCITY_CLASSES, Limits
 
 # Readings further apart than this are surveys: none can wait for the next to confirm it.

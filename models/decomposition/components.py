@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..arrays import Floats
+from slopecast.models.arrays import Floats
 
 
 class Components(NamedTuple):

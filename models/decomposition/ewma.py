@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
+from slopecast.models.arrays import Floats
+
 from .components import Components
 
 

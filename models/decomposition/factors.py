@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.stats import spearmanr
 
-from ..arrays import Floats
-from ..drivers import GROUNDWATER, RAINFALL, RESERVOIR
-from ..history import History
+from slopecast.models.arrays import Floats
+from slopecast.models.record.drivers import GROUNDWATER, RAINFALL, RESERVOIR
+from slopecast.models.record.history import History
+
 from .components import Components
 
 Band = Literal["low", "high"]

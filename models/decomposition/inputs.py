@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Integers
-from ..networks.samples import windows
+from slopecast.models.arrays import Flags, Floats, Integers
+from slopecast.models.networks.samples import windows
+
 from .factors import (
     BAND_OF,
     CANDIDATES,

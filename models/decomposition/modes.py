@@ -9,7 +9,8 @@ from PyEMD import EMD
 from scipy.signal import detrend
 from vmdpy import VMD
 
-from ..arrays import Floats
+from slopecast.models.arrays import Floats
+
 from .components import Components
 
 # A mode is periodic when it swings this often in a cycle. Slower is trend, and faster is random.

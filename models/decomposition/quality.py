@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Floats
+from slopecast.models.arrays import Floats
+
 from .components import Components
 
 

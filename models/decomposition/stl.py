@@ -2,7 +2,8 @@
 
 from statsmodels.tsa.seasonal import STL
 
-from ..arrays import Floats
+from slopecast.models.arrays import Floats
+
 from .components import Components
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ..record import Record
+from slopecast.models.record.record import Record
+
 from .components import Components
 from .ewma import ewma
 from .tsd import tsd

@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import solveh_banded
 
-from ..arrays import Floats
+from slopecast.models.arrays import Floats
+
 from .components import Components
 
 TREND_WEIGHT, PERIODIC_WEIGHT, RANDOM_WEIGHT = 1.0, 0.8, 0.5

@@ -7,8 +7,9 @@ from itertools import product
 import numpy as np
 from scipy.signal import lfilter
 
-from ..arrays import Floats, Weights
-from ..history import History
+from slopecast.models.arrays import Floats, Weights
+from slopecast.models.record.history import History
+
 from .base import Forecaster, Predictor
 
 _ORDERS = list(product(range(3), range(2)))

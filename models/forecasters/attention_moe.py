@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from torch import nn
 
-from ..arrays import Weights
-from ..history import History
-from ..networks.attention_moe import BRANCHES, AttentionMoeNetwork, Design
-from ..networks.trainer import infer
+from slopecast.models.arrays import Weights
+from slopecast.models.networks.attention_moe import BRANCHES, AttentionMoeNetwork, Design
+from slopecast.models.networks.trainer import infer
+from slopecast.models.record.history import History
+
 from .base import EXPLANATION_COLUMNS
 from .network_windows import WindowForecaster
 

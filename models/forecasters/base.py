@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from ..arrays import Floats, Weights
-from ..history import History
+from slopecast.models.arrays import Floats, Weights
+from slopecast.models.record.history import History
 
 # From a history and a horizon to cumulative displacement, (stations, horizon). A station that the
 # model cannot forecast is NaN. The history may hold stations or drivers that the fit did not see.

@@ -9,10 +9,11 @@ from typing import Any
 
 from torch import nn
 
-from ..networks.autoformer import AutoformerNetwork
-from ..networks.baselines import RecurrentNetwork, TcnNetwork, TransformerNetwork
-from ..networks.informer import InformerNetwork
-from ..networks.inputs import ALL_CHANNELS
+from slopecast.models.networks.autoformer import AutoformerNetwork
+from slopecast.models.networks.baselines import RecurrentNetwork, TcnNetwork, TransformerNetwork
+from slopecast.models.networks.informer import InformerNetwork
+from slopecast.models.networks.inputs import ALL_CHANNELS
+
 from .network_windows import WindowForecaster
 
 _COMPACT_ATTENTION = {"width": 16, "hidden": 32, "heads": 2, "dropout": 0.1}

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..arrays import Floats
-from ..drivers import GROUNDWATER, RAINFALL, RESERVOIR
-from ..history import History
+from slopecast.models.arrays import Floats
+from slopecast.models.record.drivers import GROUNDWATER, RAINFALL, RESERVOIR
+from slopecast.models.record.history import History
+
 from .base import Rule
 from .registry import CHRONOS_MODEL
 

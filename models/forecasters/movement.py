@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
-from ..history import History
-from ..tracking import Departures, noise_mm, track
+from slopecast.models.arrays import Floats
+from slopecast.models.record.history import History
+
 from .base import Rule
+from .tracking import Departures, noise_mm, track
 
 _CREEP_HALF_LIFE_PERIODS = 6
 _CREEP_DEPARTURES = [

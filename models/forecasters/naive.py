@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..arrays import Floats
-from ..history import History
+from slopecast.models.arrays import Floats
+from slopecast.models.record.history import History
+
 from .base import Rule
 
 

@@ -4,10 +4,11 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from ..arrays import Weights
-from ..history import History
-from ..networks.samples import prefixed
-from ..networks.trainer import Job, train
+from slopecast.models.arrays import Weights
+from slopecast.models.networks.samples import prefixed
+from slopecast.models.networks.trainer import Job, train
+from slopecast.models.record.history import History
+
 from .base import Forecaster
 
 SIZES = ("compact", "paper")

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from ..arrays import Weights
-from ..backtest import Fit
-from ..networks.stacking import train_stacked
+from slopecast.models.arrays import Weights
+from slopecast.models.evaluation.backtest import Fit
+from slopecast.models.networks.stacking import train_stacked
+
 from .network import NetworkForecaster
 
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from torch import nn
 
-from ..arrays import Floats, Weights
-from ..history import History
-from ..networks.inputs import Layout, Scaling, usual_increments_mm
-from ..networks.samples import futures, within
-from ..networks.trainer import Job, Training, infer, load
-from ..periods import Step
+from slopecast.models.arrays import Floats, Weights
+from slopecast.models.networks.inputs import Layout, Scaling, usual_increments_mm
+from slopecast.models.networks.samples import futures, within
+from slopecast.models.networks.trainer import Job, Training, infer, load
+from slopecast.models.record.history import History
+from slopecast.models.record.periods import Step
+
 from .base import Predictor
 from .network import Lesson, NetworkForecaster
 

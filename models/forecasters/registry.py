@@ -32,7 +32,7 @@ REGISTRY = {
     "creep": Entry("movement", "Creep", prior_weight=1.0),
     "persistence": Entry("movement", "Persistence", prior_weight=1.0),
     "seasonal_mean": Entry("movement", "SeasonalMean", prior_weight=1.0),
-    "response": Entry("response", "HydrologicalResponse", prior_weight=4.0),
+    "response": Entry("response.forecaster", "HydrologicalResponse", prior_weight=4.0),
     "chronos": Entry("chronos", "Chronos", prior_weight=1.0, extra="chronos"),
     "arima": Entry("arima", "Arima", trained=True),
     "attention_moe": Entry("attention_moe", "AttentionMoe", trained=True, network=True),

@@ -8,20 +8,16 @@ from typing import Literal
 import numpy as np
 from torch import nn
 
-from ..arrays import Floats, Integers, Weights
-from ..decomposition.components import Components
-from ..decomposition.factors import Signals, parts_of, signals
-from ..decomposition.inputs import (
-    LAGS,
-    continued,
-    part_windows,
-    selected_channels,
-)
-from ..decomposition.tsd import one_sided_tsd, tsd
-from ..history import History
-from ..networks.samples import Scaler, futures, prefixed, within
-from ..networks.tet import EncoderDecoder, StackedLstm, Tet
-from ..networks.trainer import Job, Training, infer, load
+from slopecast.models.arrays import Floats, Integers, Weights
+from slopecast.models.decomposition.components import Components
+from slopecast.models.decomposition.factors import Signals, parts_of, signals
+from slopecast.models.decomposition.inputs import LAGS, continued, part_windows, selected_channels
+from slopecast.models.decomposition.tsd import one_sided_tsd, tsd
+from slopecast.models.networks.samples import Scaler, futures, prefixed, within
+from slopecast.models.networks.tet import EncoderDecoder, StackedLstm, Tet
+from slopecast.models.networks.trainer import Job, Training, infer, load
+from slopecast.models.record.history import History
+
 from .base import Predictor
 from .network import Lesson, NetworkForecaster
 

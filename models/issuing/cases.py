@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Integers
-from ..history import History
-from ..record import Record
+from slopecast.models.arrays import Flags, Floats, Integers
+from slopecast.models.record.history import History
+from slopecast.models.record.record import Record
 
 _REMEMBERED_ORIGINS = 120
 

@@ -7,7 +7,8 @@ more movement in the other.
 
 import numpy as np
 
-from ..arrays import Floats
+from slopecast.models.arrays import Floats
+
 from .cases import Cases
 
 # In the order of `scoring.QUANTITIES`, after the point.

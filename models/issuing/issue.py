@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
-from ..findings import Finding, Severity
-from ..forecasters.registry import ISSUED, REGISTRY
-from ..record import Record
-from ..scoring import QUANTITIES
-from ..tracking import noise_mm
+from slopecast.models.arrays import Floats
+from slopecast.models.evaluation.scoring import QUANTITIES
+from slopecast.models.findings import Finding, Severity
+from slopecast.models.forecasters.registry import ISSUED, REGISTRY
+from slopecast.models.forecasters.tracking import noise_mm
+from slopecast.models.record.record import Record
+
 from .cases import Starts
 from .intervals import PRIOR_QUANTILES, bounds_mm
 from .weights import Errors, member_weights

@@ -5,12 +5,18 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
-from ..drivers import GROUNDWATER, RAINFALL, RESERVOIR, align_level, align_rainfall
-from ..findings import Finding
-from ..record import Record
-from ..response.outlook import Outlook
-from ..response.slope import Slope
+from slopecast.models.arrays import Floats
+from slopecast.models.findings import Finding
+from slopecast.models.forecasters.response.outlook import Outlook
+from slopecast.models.forecasters.response.slope import Slope
+from slopecast.models.record.drivers import (
+    GROUNDWATER,
+    RAINFALL,
+    RESERVOIR,
+    align_level,
+    align_rainfall,
+)
+from slopecast.models.record.record import Record
 
 COLUMNS = {
     "station": "str",

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from ..forecasters.registry import ISSUED
-from ..record import Record
-from ..scoring import metrics_table
+from slopecast.models.evaluation.scoring import metrics_table
+from slopecast.models.forecasters.registry import ISSUED
+from slopecast.models.record.record import Record
 
 
 def verification_table(record: Record, forecasts: pd.DataFrame) -> pd.DataFrame:

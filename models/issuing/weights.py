@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Flags, Floats
+from slopecast.models.arrays import Flags, Floats
+
 from .cases import Cases
 
 _HALF_LIFE_PERIODS = 12

@@ -6,11 +6,19 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Integers, Weights
-from ..decomposition.ewma import ewma_trend
-from ..drivers import GROUNDWATER, LATEST_NDVI, MAX_RAINFALL, NDVI, RAINFALL, RESERVOIR
-from ..history import History
-from ..periods import day_number
+from slopecast.models.arrays import Floats, Integers, Weights
+from slopecast.models.decomposition.ewma import ewma_trend
+from slopecast.models.record.drivers import (
+    GROUNDWATER,
+    LATEST_NDVI,
+    MAX_RAINFALL,
+    NDVI,
+    RAINFALL,
+    RESERVOIR,
+)
+from slopecast.models.record.history import History
+from slopecast.models.record.periods import day_number
+
 from .samples import Scaler, prefixed, principal_axes, windows, within
 
 # How many channels each part has, in the order in which they stand.

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Floats, Integers, Weights
+from slopecast.models.arrays import Floats, Integers, Weights
 
 _LEAST_SPREAD = 1e-9
 

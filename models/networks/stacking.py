@@ -13,7 +13,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils import parameters_to_vector
 from torch.nn.utils.rnn import pad_sequence
 
-from ..arrays import Weights
+from slopecast.models.arrays import Weights
+
 from .trainer import (
     DROPOUT_SEED,
     MAX_GRADIENT_NORM,

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..arrays import Floats, Integers, Weights
+from slopecast.models.arrays import Floats, Integers, Weights
 
 Network = TypeVar("Network", bound=nn.Module)
 

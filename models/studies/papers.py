@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any, Literal
 
-from ..backtest import Fit
+from slopecast.models.evaluation.backtest import Fit
+
 from .plan import Experiment, NotRunError, Study, Subject, Trained
 from .result import Result
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from ..arrays import Weights
-from ..backtest import Fit
-from ..record import Record
+from slopecast.models.arrays import Weights
+from slopecast.models.evaluation.backtest import Fit
+from slopecast.models.record.record import Record
+
 from .result import Result
 
 Protocol = Literal["retrospective", "operational"]

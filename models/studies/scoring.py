@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from ..arrays import Floats
-from ..forecasters.base import Predictor
-from ..forecasters.registry import NAIVE_RULES, Model
-from ..history import History
+from slopecast.models.arrays import Floats
+from slopecast.models.forecasters.base import Predictor
+from slopecast.models.forecasters.registry import NAIVE_RULES, Model
+from slopecast.models.record.history import History
+
 from .plan import OPERATIONAL, PROTOCOLS, RETROSPECTIVE
 from .result import Table
 

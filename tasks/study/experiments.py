@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from prefect import task
 
-from ...models.backtest import Fit
-from ...models.drivers import NDVI
-from ...models.record import Record
-from ...models.studies.papers import Paper, evaluated, planned, study_of
-from ...models.studies.plan import Experiment, Subject, Trained
-from ...models.studies.result import Result
-from ...storage.errors import InputError
-from ...storage.store import Ref, Store
-from ..stage import TASK_OPTIONS
-from ..train import train
-from ..workers import in_worker
+from slopecast.models.evaluation.backtest import Fit
+from slopecast.models.record.drivers import NDVI
+from slopecast.models.record.record import Record
+from slopecast.models.studies.papers import Paper, evaluated, planned, study_of
+from slopecast.models.studies.plan import Experiment, Subject, Trained
+from slopecast.models.studies.result import Result
+from slopecast.storage.errors import InputError
+from slopecast.storage.store.store import Ref, Store
+from slopecast.tasks.forecast.train import train
+from slopecast.tasks.runtime.stage import TASK_OPTIONS
+from slopecast.tasks.runtime.workers import in_worker
 
 # An experiment's fits by label, or the result that says why it cannot run.
 Plan = Mapping[Any, Fit] | Result

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...models.studies.result import Figure, Panel, Series
-from .. import charts
+from slopecast.models.studies.result import Figure, Panel, Series
+from slopecast.tasks.reports import charts
 
 _WIDTH_INCHES = 9.5
 _PANEL_INCHES = 2.3

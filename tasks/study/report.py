@@ -9,12 +9,19 @@ import numpy as np
 import pandas as pd
 from prefect import task
 
-from ... import __version__
-from ...models.studies.papers import study_of
-from ...models.studies.result import Figure, Result, Table
-from ...storage.store import Store
-from ..artifacts import escape, image_artifact, markdown_artifact, slug, table_artifact
-from ..stage import TASK_OPTIONS
+from slopecast import __version__
+from slopecast.models.studies.papers import study_of
+from slopecast.models.studies.result import Figure, Result, Table
+from slopecast.storage.store.store import Store
+from slopecast.tasks.reports.artifacts import (
+    escape,
+    image_artifact,
+    markdown_artifact,
+    slug,
+    table_artifact,
+)
+from slopecast.tasks.runtime.stage import TASK_OPTIONS
+
 from .run import Run
 
 _INITIALS = ("rmse", "mae", "re", "tce", "tsi", "pfi", "ndvi", "mb", "tet")

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ...models.studies.papers import Paper
-from ...models.studies.plan import Experiment, Subject
-from ...models.studies.result import Result
-from ...storage.site import Site
+from slopecast.models.studies.papers import Paper
+from slopecast.models.studies.plan import Experiment, Subject
+from slopecast.models.studies.result import Result
+from slopecast.storage.site.file import Site
 
 
 @dataclass(frozen=True, eq=False)

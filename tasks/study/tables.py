@@ -3,9 +3,10 @@
 import pandas as pd
 from prefect import task
 
-from ...models.studies.plan import Experiment
-from ...storage.store import Outputs, Store
-from ..stage import TASK_OPTIONS
+from slopecast.models.studies.plan import Experiment
+from slopecast.storage.store.store import Outputs, Store
+from slopecast.tasks.runtime.stage import TASK_OPTIONS
+
 from .run import Run
 
 STUDY = "study"

@@ -18,19 +18,19 @@ from sites import (
 )
 
 from slopecast import forecast
-from slopecast.deployments.summary import refresh_summary
+from slopecast.deployments.cli.summary import refresh_summary
 from slopecast.flows import backtest as backtest_flow
 from slopecast.flows.backtest import backtest
 from slopecast.flows.fleet import fleet
 from slopecast.flows.prepare import prepare
 from slopecast.flows.refresh import refresh
-from slopecast.models.backtest import Fit
+from slopecast.models.evaluation.backtest import Fit
 from slopecast.models.forecasters.registry import Model
-from slopecast.models.synthetic import simulate
+from slopecast.models.simulation.synthetic import simulate
 from slopecast.storage.errors import InputError, RunError
 from slopecast.storage.site import open_site
-from slopecast.storage.store import Store
-from slopecast.tasks.train import fit_key, train, train_stack
+from slopecast.storage.store.store import Store
+from slopecast.tasks.forecast.train import fit_key, train, train_stack
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
 

@@ -9,7 +9,7 @@ from sites import append_month
 
 from slopecast.flows.refresh import refresh
 from slopecast.storage.site import open_site
-from slopecast.storage.store import FORMAT_VERSION
+from slopecast.storage.store.store import FORMAT_VERSION
 
 STORES = Path(__file__).parents[1] / "stores"
 ROWS = {"readings": 25, "aligned": 25, "alerts": 25, "forecast": 48, "backtest": 924, "metrics": 48}

@@ -11,9 +11,9 @@ from sites import make_site
 
 from slopecast.flows.prepare import prepare_stages
 from slopecast.flows.study import study
+from slopecast.models.simulation.synthetic import simulate
 from slopecast.models.studies.plan import Experiment, Subject
 from slopecast.models.studies.result import Figure, Panel, Result, Series, Table
-from slopecast.models.synthetic import simulate
 from slopecast.storage.errors import InputError
 from slopecast.storage.site import open_site
 from slopecast.tasks.study.experiments import choose_experiments, choose_subject, with_centred_ndvi

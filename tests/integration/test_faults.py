@@ -11,7 +11,7 @@ import pytest
 from sites import TABLES, append_month, make_site, published, same_tables, slopecast
 
 from slopecast.flows.refresh import refresh
-from slopecast.models.synthetic import simulate
+from slopecast.models.simulation.synthetic import simulate
 
 pytestmark = pytest.mark.integration
 

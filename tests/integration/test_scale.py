@@ -11,10 +11,10 @@ import pytest
 from servers import eventually, free_port, program, running, wait_for_port
 from sites import make_site, published, same_tables, slopecast
 
-from slopecast.models.synthetic import simulate
-from slopecast.storage.lock import writing
-from slopecast.storage.prune import prune
-from slopecast.storage.store import Store
+from slopecast.models.simulation.synthetic import simulate
+from slopecast.storage.store.lock import writing
+from slopecast.storage.store.prune import prune
+from slopecast.storage.store.store import Store
 
 pytestmark = pytest.mark.integration
 

@@ -13,9 +13,9 @@ import pytest
 from servers import Api, eventually, family_of, free_port, running
 from sites import COMMAND, append_month, make_site, published, slopecast
 
-from slopecast.models.synthetic import simulate
-from slopecast.storage.lock import writing
+from slopecast.models.simulation.synthetic import simulate
 from slopecast.storage.site import open_site
+from slopecast.storage.store.lock import writing
 
 pytestmark = pytest.mark.integration
 

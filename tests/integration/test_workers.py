@@ -8,9 +8,9 @@ from playwright.sync_api import sync_playwright
 from servers import eventually, family_of, kill, program, running
 from sites import make_site, published, slopecast
 
-from slopecast.models.synthetic import simulate
-from slopecast.storage.lock import writing
+from slopecast.models.simulation.synthetic import simulate
 from slopecast.storage.site import open_site
+from slopecast.storage.store.lock import writing
 
 pytestmark = pytest.mark.integration
 

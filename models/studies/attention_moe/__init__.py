@@ -1,6 +1,7 @@
 """The first paper's experiments."""
 
-from ..plan import Experiment, Study
+from slopecast.models.studies.plan import Experiment, Study
+
 from .comparison import comparison, comparison_fits, complexity, complexity_fits
 from .interpretation import interpretation
 from .repeats import origins, origins_fits, seeds, seeds_fits, uncertainty, uncertainty_fits

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ...backtest import Fit
-from ...forecasters.network_windows import NETWORK, WindowForecaster
-from ...networks.samples import within
-from ...networks.trainer import EPOCHS, count_parameters, infer
-from ..plan import OPERATIONAL, RETROSPECTIVE, Subject
-from ..result import Figure, Panel, Result, Series, Table
-from ..scoring import look_ahead_table, score_table, significance_table
+from slopecast.models.evaluation.backtest import Fit
+from slopecast.models.forecasters.network_windows import NETWORK, WindowForecaster
+from slopecast.models.networks.samples import within
+from slopecast.models.networks.trainer import EPOCHS, count_parameters, infer
+from slopecast.models.studies.plan import OPERATIONAL, RETROSPECTIVE, Subject
+from slopecast.models.studies.result import Figure, Panel, Result, Series, Table
+from slopecast.models.studies.scoring import look_ahead_table, score_table, significance_table
+
 from .protocols import splits, without_look_ahead
 from .runs import (
     NO_NDVI,

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from ...drivers import MAX_RAINFALL, RAINFALL
-from ..plan import OPERATIONAL, Subject
-from ..result import Figure, Panel, Result, Series, Table
-from ..scoring import score_table, scores
+from slopecast.models.record.drivers import MAX_RAINFALL, RAINFALL
+from slopecast.models.studies.plan import OPERATIONAL, Subject
+from slopecast.models.studies.result import Figure, Panel, Result, Series, Table
+from slopecast.models.studies.scoring import score_table, scores
+
 from .protocols import Split, splits
 from .responses import best_correlation, lagged_response, strongest_response
 from .runs import (

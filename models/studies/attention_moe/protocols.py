@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 from scipy.interpolate import PchipInterpolator
 
-from ...arrays import Dates, Floats
-from ...decomposition.ewma import ewma_trend
-from ...decomposition.stl import stl
-from ...drivers import LATEST_NDVI, NDVI
-from ...forecasters.base import Predictor
-from ...history import History
-from ...networks.inputs import FLUCTUATION, TREND_INCREMENT, trend_span
-from ...periods import day_number, period_end, period_number
-from ...record import Record
-from ..plan import OPERATIONAL, RETROSPECTIVE, NotRunError, Protocol
-from ..scoring import rolling_forecasts
+from slopecast.models.arrays import Dates, Floats
+from slopecast.models.decomposition.ewma import ewma_trend
+from slopecast.models.decomposition.stl import stl
+from slopecast.models.forecasters.base import Predictor
+from slopecast.models.networks.inputs import FLUCTUATION, TREND_INCREMENT, trend_span
+from slopecast.models.record.drivers import LATEST_NDVI, NDVI
+from slopecast.models.record.history import History
+from slopecast.models.record.periods import day_number, period_end, period_number
+from slopecast.models.record.record import Record
+from slopecast.models.studies.plan import OPERATIONAL, RETROSPECTIVE, NotRunError, Protocol
+from slopecast.models.studies.scoring import rolling_forecasts
 
 TRAINING_FRACTION = 0.8
 _LEAST_TRAINING_READINGS = 14

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from ...backtest import Fit
-from ..plan import Subject
-from ..result import Figure, Panel, Result, Series, Table
-from ..scoring import score_table, significance_table
+from slopecast.models.evaluation.backtest import Fit
+from slopecast.models.studies.plan import Subject
+from slopecast.models.studies.result import Figure, Panel, Result, Series, Table
+from slopecast.models.studies.scoring import score_table, significance_table
+
 from .runs import PROPOSED, SEEDS, TITLES, Run, Runs, all_forecasts, fits
 
 FRACTIONS = (0.6, 0.65, 0.7, 0.75, 0.8)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats
+from slopecast.models.arrays import Floats
 
 _EVENT_QUANTILE = 0.8
 _LEAST_PAIRS = 3

@@ -7,15 +7,24 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats, Weights
-from ...backtest import Fit
-from ...drivers import LATEST_NDVI, NDVI
-from ...forecasters.base import Predictor
-from ...forecasters.registry import REGISTRY, Model, Option
-from ...history import History
-from ..plan import OPERATIONAL, PROTOCOLS, RETROSPECTIVE, NotRunError, Protocol, Subject, Trained
-from ..result import Panel, Series
-from ..scoring import naive_predictors
+from slopecast.models.arrays import Floats, Weights
+from slopecast.models.evaluation.backtest import Fit
+from slopecast.models.forecasters.base import Predictor
+from slopecast.models.forecasters.registry import REGISTRY, Model, Option
+from slopecast.models.record.drivers import LATEST_NDVI, NDVI
+from slopecast.models.record.history import History
+from slopecast.models.studies.plan import (
+    OPERATIONAL,
+    PROTOCOLS,
+    RETROSPECTIVE,
+    NotRunError,
+    Protocol,
+    Subject,
+    Trained,
+)
+from slopecast.models.studies.result import Panel, Series
+from slopecast.models.studies.scoring import naive_predictors
+
 from .protocols import TRAINING_FRACTION, Split, splits, with_stl_trend
 
 PROPOSED = "attention_moe"

@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats
-from ...backtest import Fit
-from ...drivers import GROUNDWATER, MAX_RAINFALL, RAINFALL, RESERVOIR
-from ..plan import OPERATIONAL, RETROSPECTIVE, NotRunError, Subject
-from ..result import Figure, Result, Table
-from ..scoring import score_table, significance_table
+from slopecast.models.arrays import Floats
+from slopecast.models.evaluation.backtest import Fit
+from slopecast.models.record.drivers import GROUNDWATER, MAX_RAINFALL, RAINFALL, RESERVOIR
+from slopecast.models.studies.plan import OPERATIONAL, RETROSPECTIVE, NotRunError, Subject
+from slopecast.models.studies.result import Figure, Result, Table
+from slopecast.models.studies.scoring import score_table, significance_table
+
 from .protocols import Drivers, splits
 from .runs import (
     NO_NDVI,

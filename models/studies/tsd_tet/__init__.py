@@ -1,6 +1,7 @@
 """The second paper's study: TSD, hydrological factors, and TET against its rivals."""
 
-from ..plan import Experiment, Study
+from slopecast.models.studies.plan import Experiment, Study
+
 from . import components, decomposition, factors, horizon, small_sample
 from .setting import rival_fits
 

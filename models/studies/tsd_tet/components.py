@@ -5,12 +5,18 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ...decomposition.components import Components
-from ...decomposition.factors import parts_of
-from ...forecasters.tsd_tet import TsdTet, history_signals, training_samples
-from ..plan import OPERATIONAL, PROTOCOLS, Protocol, Subject, Trained
-from ..result import Figure, Panel, Result, Series, Table
-from ..scoring import look_ahead_table, score_table, scores, significance_table
+from slopecast.models.decomposition.components import Components
+from slopecast.models.decomposition.factors import parts_of
+from slopecast.models.forecasters.tsd_tet import TsdTet, history_signals, training_samples
+from slopecast.models.studies.plan import OPERATIONAL, PROTOCOLS, Protocol, Subject, Trained
+from slopecast.models.studies.result import Figure, Panel, Result, Series, Table
+from slopecast.models.studies.scoring import (
+    look_ahead_table,
+    score_table,
+    scores,
+    significance_table,
+)
+
 from .setting import PROPOSED, RIVALS, Label, Setting
 
 _PARTS = [*Components._fields, "cumulative"]

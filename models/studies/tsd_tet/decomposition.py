@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats
-from ...decomposition.components import Components
-from ...decomposition.factors import DRIVERS
-from ...decomposition.modes import emd, vmd
-from ...decomposition.quality import quality_indices
-from ...decomposition.table import PART_COLUMNS
-from ...decomposition.tsd import tsd
-from ..plan import Subject, Trained
-from ..result import Figure, Panel, Result, Series, Table
+from slopecast.models.arrays import Floats
+from slopecast.models.decomposition.components import Components
+from slopecast.models.decomposition.factors import DRIVERS
+from slopecast.models.decomposition.modes import emd, vmd
+from slopecast.models.decomposition.quality import quality_indices
+from slopecast.models.decomposition.table import PART_COLUMNS
+from slopecast.models.decomposition.tsd import tsd
+from slopecast.models.studies.plan import Subject, Trained
+from slopecast.models.studies.result import Figure, Panel, Result, Series, Table
+
 from .setting import Setting
 
 Method = Callable[[Floats, int], Components]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...decomposition.factors import (
+from slopecast.models.decomposition.factors import (
     BAND_OF,
     CANDIDATES,
     DISPLACEMENT,
@@ -17,9 +17,10 @@ from ...decomposition.factors import (
     parts_of,
     spearman,
 )
-from ...forecasters.tsd_tet import history_signals, training_samples
-from ..plan import PROTOCOLS, Protocol, Subject, Trained
-from ..result import Figure, Panel, Result, Series, Table
+from slopecast.models.forecasters.tsd_tet import history_signals, training_samples
+from slopecast.models.studies.plan import PROTOCOLS, Protocol, Subject, Trained
+from slopecast.models.studies.result import Figure, Panel, Result, Series, Table
+
 from .setting import Setting
 
 _READINGS = {

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ..plan import Subject, Trained
-from ..result import Figure, Result, Table
-from ..scoring import score_table
+from slopecast.models.studies.plan import Subject, Trained
+from slopecast.models.studies.result import Figure, Result, Table
+from slopecast.models.studies.scoring import score_table
+
 from .reach import EXPLANATION, advantage_table, first_months, reach_figure, rmse_panel
 from .setting import PAPER_HORIZON, Label, Setting
 

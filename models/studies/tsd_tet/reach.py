@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from ..result import Figure, Panel, Series, Table
+from slopecast.models.studies.result import Figure, Panel, Series, Table
+
 from .setting import PROPOSED
 
 ONE_STEP, MULTI_STEP = "one-step run", "true multi-step"

@@ -7,15 +7,22 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ...backtest import Fit
-from ...decomposition.factors import signals
-from ...decomposition.tsd import tsd
-from ...forecasters.base import Predictor
-from ...forecasters.registry import Model
-from ...forecasters.tsd_tet import training_samples
-from ...history import History
-from ..plan import PROTOCOLS, RETROSPECTIVE, NotRunError, Protocol, Subject, Trained
-from ..scoring import naive_predictors, rolling_forecasts
+from slopecast.models.decomposition.factors import signals
+from slopecast.models.decomposition.tsd import tsd
+from slopecast.models.evaluation.backtest import Fit
+from slopecast.models.forecasters.base import Predictor
+from slopecast.models.forecasters.registry import Model
+from slopecast.models.forecasters.tsd_tet import training_samples
+from slopecast.models.record.history import History
+from slopecast.models.studies.plan import (
+    PROTOCOLS,
+    RETROSPECTIVE,
+    NotRunError,
+    Protocol,
+    Subject,
+    Trained,
+)
+from slopecast.models.studies.scoring import naive_predictors, rolling_forecasts
 
 SEED = 42
 PROPOSED = "tsd_tet"

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ...backtest import Fit
-from ..plan import Subject, Trained
-from ..result import Result
-from ..scoring import score_table
+from slopecast.models.evaluation.backtest import Fit
+from slopecast.models.studies.plan import Subject, Trained
+from slopecast.models.studies.result import Result
+from slopecast.models.studies.scoring import score_table
+
 from .reach import EXPLANATION, advantage_table, first_months, reach_figure
 from .setting import LEAST_SAMPLES, Label, Setting
 

@@ -1,0 +1,69 @@
+"""All sites at a glance, by the wall clock. Nothing here is cached."""
+
+import os
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from tabulate import tabulate
+
+from slopecast.models.alerts.status import current_status
+from slopecast.storage.errors import InputError
+from slopecast.storage.site.file import open_site, site_file
+from slopecast.storage.sources import landing
+from slopecast.tasks.reports.bulletin.wording import age
+
+from .terminal import with_server
+
+
+def status_table(paths: Sequence[Path]) -> str:
+    now = datetime.now(UTC)
+    rows, reasons = [], []
+    for path in paths:
+        try:
+            row, reason = _site_status(path, now)
+        except InputError as error:
+            row, reason = {"Site": str(path), "Level": "unknown"}, str(error)
+        rows.append(row)
+        reasons.append(f"{row['Site']}: {reason}")
+    if os.environ.get("PREFECT_API_URL"):
+        try:
+            _add_last_runs(rows)
+        except InputError as error:
+            reasons.append(str(error))
+    return "\n".join([tabulate(rows, "keys", disable_numparse=True), "", *reasons])
+
+
+def _site_status(path: Path, now: datetime) -> tuple[dict[str, str], str]:
+    site, store = open_site(path)
+    manifest = store.manifest()
+    if "alerts" not in manifest.published:
+        return {"Site": site.name, "Level": "unknown"}, "It has not been refreshed yet."
+    status = current_status(store.table("alerts"), now)
+    refreshed = manifest.published_at.get("refresh")
+    looks = [landing.look(each) for each in landing.locations(site, site_file(path))]
+    changed = landing.combined(looks) != manifest.sources_signature
+    row = {
+        "Site": site.name,
+        "Level": f"{status.level} (last: {status.last_level})" if status.stale else status.level,
+        "Newest reading": f"{status.reading_time:%Y-%m-%d} ({age(status.reading_time, now)})",
+        "Last refresh": f"{refreshed:%Y-%m-%d %H:%M} UTC" if refreshed else "never finished",
+        "Sources": "changed since" if changed else "unchanged",
+    }
+    return row, status.reason
+
+
+def _add_last_runs(rows: list[dict[str, str]]) -> None:
+    """A failed run leaves the store as it was, so only the server knows of it."""
+    from prefect.client.orchestration import get_client
+    from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterName
+    from prefect.client.schemas.sorting import FlowRunSort
+
+    with_server()
+    with get_client(sync_client=True) as client:
+        for row in rows:
+            named = FlowRunFilter(name=FlowRunFilterName(any_=[f"refresh {row['Site']}"]))
+            runs = client.read_flow_runs(
+                flow_run_filter=named, sort=FlowRunSort.START_TIME_DESC, limit=1
+            )
+            row["Last run"] = str(runs[0].state_name) if runs else "none"

@@ -1,0 +1,42 @@
+"""What a command prints when it has finished."""
+
+from datetime import date
+from pathlib import Path
+
+import pandas as pd
+
+from slopecast.models.forecasters.registry import ISSUED
+from slopecast.storage.site.file import open_site
+
+
+def refresh_summary(path: Path, as_of: date | None) -> str:
+    site, store = open_site(path, as_of)
+    forecast = store.table("forecast")
+    issued = forecast[forecast["model"] == ISSUED]
+    farthest = issued[issued["horizon"] == site.horizon]
+    ranges = {
+        row.station: f"{row.displacement_mm:.1f} mm on {row.date:%Y-%m-%d} "
+        f"(80%: {row.lower_80_mm:.1f} to {row.upper_80_mm:.1f})"
+        for row in farthest.itertuples()
+    }
+    latest = store.table("alerts").groupby("station", observed=True).tail(1)
+    lines = [
+        f"  {row.station}: {row.level} at {row.date:%Y-%m-%d}; "
+        f"forecast {ranges.get(row.station, 'not made')}"
+        for row in latest.itertuples()
+    ]
+    errors = store.table("findings").query("severity == 'error'")["message"]
+    lines += [f"  Missing input: {message}" for message in errors]
+    title = f"{site.name} (synthetic data)" if site.synthetic else site.name
+    return "\n".join([title, *lines, f"  Bulletin: {store.url}/{store.bulletin_name}"])
+
+
+def backtest_summary(path: Path) -> str:
+    metrics = open_site(path)[1].table("metrics")
+    if metrics.empty:
+        return "No forecast has a reading to be scored against. Try an earlier --first-origin."
+    squared = metrics.assign(squared=metrics["cases"] * metrics["rmse_mm"] ** 2)
+    totals = squared.groupby(["model", "horizon"], sort=False)[["squared", "cases"]].sum()
+    rmse: pd.DataFrame = ((totals["squared"] / totals["cases"]) ** 0.5).unstack(sort=False)
+    rmse["cases"] = totals["cases"].groupby("model").first()
+    return f"RMSE in mm over all stations, by horizon:\n{rmse.to_string(float_format='%.2f')}"

@@ -1,0 +1,1 @@
+"""The backtest engine and the scorer."""

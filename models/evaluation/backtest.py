@@ -1,0 +1,105 @@
+"""The one engine that forecasts from rolling origins. The live forecast is its last origin."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from slopecast.models.arrays import Floats, Weights
+from slopecast.models.forecasters.base import EXPLANATION_COLUMNS
+from slopecast.models.forecasters.registry import Model
+from slopecast.models.record.history import History
+from slopecast.models.record.periods import Step, shifted
+from slopecast.models.record.record import Record
+
+# The first origin has two readings behind it.
+FIRST_ORIGIN = 1
+_PERIODS_BEFORE_FIRST_FIT: dict[Step, int] = {"month": 18, "week": 36, "day": 60}
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """One training job. Its weights depend on these fields and on the model's code alone."""
+
+    model: Model
+    history: History
+    horizon: int
+    seed: int = 0
+
+    def run(self) -> Weights:
+        return self.model.build().fit(self.history, self.horizon, self.seed)
+
+    def timed(self, clock: Callable[[], float]) -> tuple[Weights, float]:
+        """The weights, and the seconds that training took, imports aside."""
+        self.model.build()
+        start = clock()
+        return self.run(), clock() - start
+
+
+def blocks(record: Record, model: Model) -> list[range]:
+    """Runs of origins that share one fit, made at the first of them.
+
+    Blocks start with the last period that closes before each 1 January, so a new month leaves
+    the earlier ones as they are. A trained model also starts one when the history first suffices.
+    """
+    first = _PERIODS_BEFORE_FIRST_FIT[record.step] - 1 if model.entry.trained else FIRST_ORIGIN
+    years = record.dates.astype("datetime64[Y]")
+    ends_year = shifted(record.dates, 1, record.step).astype("datetime64[Y]") > years
+    starts = [first, *(start for start in np.flatnonzero(ends_year).tolist() if start > first)]
+    return [range(*span) for span in pairwise([*starts, len(record)]) if span[0] < span[1]]
+
+
+def fits(
+    record: Record, model: Model, block: range, horizon: int, seeds: Sequence[int]
+) -> list[Fit]:
+    """The training that a block of origins needs."""
+    if not model.entry.trained:
+        return []
+    history = record.at(block.start)
+    return [Fit(model, history, horizon, seed) for seed in (seeds if model.entry.network else [0])]
+
+
+def forecast_block(
+    record: Record, model: Model, weights: Sequence[Weights], block: range, horizon: int
+) -> Floats:
+    """Cumulative displacement, (origins, stations, horizon), averaged over the seeds' weights.
+
+    NaN where a station had not begun or had stopped, or the model had nothing to learn from.
+    """
+    forecaster = model.build()
+    learnt = [each for each in weights if each] if model.entry.trained else [{}]
+    predictors = [forecaster.predictor(each) for each in learnt]
+    forecasts = np.full((len(block), len(record.stations), horizon), np.nan)
+    for row, origin in enumerate(block):
+        if predictors and record.reporting[origin].any():
+            history = record.at(origin)
+            paths = [predict(history, horizon) for predict in predictors]
+            forecasts[row, record.columns(history)] = np.mean(paths, axis=0)
+    forecasts[~record.reporting[block]] = np.nan
+    return forecasts
+
+
+def forecast_from_scratch(
+    record: Record, model: Model, block: range, horizon: int, seeds: Sequence[int]
+) -> Floats:
+    """Train and forecast one block in one go, where there is no store to keep the fits."""
+    weights = [fit.run() for fit in fits(record, model, block, horizon, seeds)]
+    return forecast_block(record.until(block[-1]), model, weights, block, horizon)
+
+
+def explain(record: Record, model: Model, weights: Sequence[Weights]) -> pd.DataFrame:
+    """What the model, with the first of these weights, attributes the movement to."""
+    learnt = weights[0] if weights else {}
+    if model.entry.trained and not learnt:
+        return pd.DataFrame(columns=EXPLANATION_COLUMNS)
+    return model.build().explain(learnt, record.at(-1))
+
+
+def join_blocks(record: Record, horizon: int, parts: Sequence[tuple[range, Floats]]) -> Floats:
+    """One array, (periods, stations, horizon), from blocks made on `record.until` their ends."""
+    forecasts = np.full((len(record), len(record.stations), horizon), np.nan)
+    for block, values in parts:
+        forecasts[block.start : block.stop, record.begun(block[-1])] = values
+    return forecasts

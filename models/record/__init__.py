@@ -1,0 +1,1 @@
+"""From readings and drivers to what was known at each origin."""

@@ -1,0 +1,95 @@
+"""From composites of NDVI to one value a month for the landslide."""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from slopecast.models.arrays import Dates, Flags, Floats, Pixels
+
+# Seven 16-day composites, or three on either side.
+_FIT_SPAN_DAYS = 96
+
+
+def is_already_scaled(values: Pixels) -> bool:
+    """Whether floats hold NDVI itself. Stored counts are whole, or large if they were resampled."""
+    size = np.abs(values[np.isfinite(values)])
+    fractional = size[size != np.round(size)]
+    return bool((fractional < 1).sum() > (fractional > 1).sum())
+
+
+def good_vi_quality(codes: Pixels) -> Flags:
+    """Produced and not cloudy by bits 0-1, and free of snow by bit 14, which those let pass."""
+    bits = (
+        np.nan_to_num(codes, nan=3, posinf=3, neginf=3).clip(-(2**15), 2**16 - 1).astype(np.int64)
+    )
+    good: Flags = ((bits & 0b11) <= 1) & ((bits >> 14) & 1 == 0)
+    return good
+
+
+def days_after_start(day_of_year: Pixels, start: date, composite_days: int) -> Pixels:
+    """When each pixel was seen; 0 for a day that the composite cannot hold."""
+    elapsed = day_of_year - start.timetuple().tm_yday
+    # December's last composite reaches into January.
+    year_days = date(start.year, 12, 31).timetuple().tm_yday
+    elapsed = np.where(elapsed < 0, elapsed + year_days, elapsed)
+    possible = (day_of_year >= 1) & (elapsed < 2 * composite_days)
+    return np.where(possible, elapsed, 0).astype(np.float32)
+
+
+def monthly_ndvi(
+    starts: Dates, ndvi: Pixels, seen_after_days: Pixels, area: Floats, filled: Pixels | None = None
+) -> pd.DataFrame:
+    """Each pixel's maximum in each month, and then their mean, weighted by `area` in the ROI.
+
+    The arrays are composite x pixel, with NaN where a pixel was dropped. `filled` is `ndvi` with
+    such gaps reconstructed; `valid_fraction` counts only the area that was really seen.
+    """
+    seen_on = starts.astype("datetime64[D]")[:, None] + seen_after_days.astype("timedelta64[D]")
+    month = seen_on.astype("datetime64[M]")
+    months = np.arange(starts.min().astype("datetime64[M]"), month.max() + 1)
+    place = (month - months[0]).astype(np.int64), np.arange(len(area))
+
+    def maximum(values: Pixels) -> xr.DataArray:
+        highest = np.full((len(months), len(area)), np.nan, np.float32)
+        np.fmax.at(highest, place, values)
+        return xr.DataArray(highest, dims=("month", "pixel"))
+
+    observed = maximum(ndvi)
+    used = observed if filled is None else maximum(filled)
+    weights = xr.DataArray(area, dims="pixel")
+    return pd.DataFrame(
+        {
+            "date": ((months + 1).astype("datetime64[D]") - 1).astype("datetime64[us]"),
+            "ndvi": used.weighted(weights).mean("pixel"),
+            "valid_fraction": observed.notnull().weighted(weights).mean("pixel"),
+        }
+    )
+
+
+def savitzky_golay(starts: Dates, ndvi: Pixels, causal: bool = True) -> Pixels:
+    """Fill each gap from a polynomial through the pixel's valid values; those stay as they are.
+
+    The fit is by least squares in true time, which is the Savitzky-Golay filter where composites
+    are evenly spaced. A causal fit sees no later composite, and is a line, because it extrapolates.
+    Neither kind leaves the range of the values that it was fitted to.
+    """
+    days = starts.astype("datetime64[D]").astype(np.int64)
+    terms = 2 if causal else 3
+    filled = ndvi.copy()
+    for row in np.flatnonzero(np.isnan(ndvi).any(axis=1)):
+        time = (days - days[row]) / _FIT_SPAN_DAYS
+        near = (time >= -1) & (time < 0) if causal else np.abs(time) <= 0.5
+        # Two products may share a date, and a fit needs distinct ones.
+        on_day = days[near] == np.unique(days[near])[:, None]
+        support = (on_day @ np.isfinite(ndvi[near])).sum(axis=0)
+        gaps = np.isnan(ndvi[row]) & (support > terms)
+        if not gaps.any():
+            continue
+        values = ndvi[near][:, gaps]
+        basis = np.vander(time[near], terms, increasing=True)
+        normal = np.einsum("tp,ti,tj->pij", np.isfinite(values), basis, basis)
+        fitted = np.linalg.solve(normal, (np.nan_to_num(values).T @ basis)[..., None])[:, 0, 0]
+        filled[row, gaps] = fitted.clip(np.nanmin(values, axis=0), np.nanmax(values, axis=0))
+    return filled

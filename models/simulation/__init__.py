@@ -1,0 +1,1 @@
+"""Made-up slopes whose truth is known."""

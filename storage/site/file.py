@@ -1,0 +1,219 @@
+"""The site file: one landslide, its sources and its settings."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date, datetime
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_validator
+from pydantic_core import ErrorDetails
+
+from slopecast.models.forecasters.registry import (
+    CHRONOS_MODEL,
+    DEFAULT_MODELS,
+    ISSUED,
+    NAIVE_RULES,
+    REGISTRY,
+    Model,
+)
+from slopecast.models.record.periods import Step
+from slopecast.storage.errors import InputError
+from slopecast.storage.store.store import Store
+
+from .alerts import AlertSettings
+from .ndvi import NdviSource
+from .scenarios import ScenarioSource
+from .section import Section
+from .tables import (
+    DisplacementSource,
+    GroundwaterSource,
+    RainfallSource,
+    ReservoirSource,
+    TableSource,
+    TimeZone,
+)
+
+
+def check_model_names(names: list[str]) -> None:
+    try:
+        for name in set(names) - {ISSUED}:
+            _registered(name)
+    except ValueError as error:
+        raise InputError(f"--models: {error}.") from None
+
+
+def _registered(name: str) -> str:
+    if name not in REGISTRY:
+        raise ValueError(f"there is no model `{name}`. Choose from {', '.join(REGISTRY)}")
+    if (extra := REGISTRY[name].extra) and not find_spec(extra):
+        raise ValueError(f'`{name}` needs an extra. In the clone, run `pip install ".[{extra}]"`')
+    return name
+
+
+class Training(Section):
+    """Which models are run, and how the networks are trained."""
+
+    models: list[Annotated[str, AfterValidator(_registered)]] = Field(
+        list(DEFAULT_MODELS),
+        description="The models that `issued` draws on. The naive rules are always among them.",
+    )
+    size: Literal["compact", "paper"] = Field("compact", description="The size of the networks.")
+    seeds: list[Annotated[int, Field(ge=0)]] = Field(
+        [42, 2024], min_length=1, description="A network is trained once per seed, and averaged."
+    )
+    chronos_model: str = Field(
+        CHRONOS_MODEL,
+        description="For `chronos`: a name on the Hugging Face hub, or a folder's absolute path.",
+    )
+
+    def model(self, name: str) -> Model:
+        if name == "chronos":
+            return Model.of(name, source=self.chronos_model)
+        return Model.of(name, size=self.size) if REGISTRY[name].network else Model(name)
+
+    @property
+    def members(self) -> list[str]:
+        return list(dict.fromkeys([*NAIVE_RULES, *self.models]))
+
+
+class Schedule(Section):
+    """When a deployed refresh runs, besides whenever data lands."""
+
+    cron: str = Field("0 6 1 * *", description="Minute, hour, day, month and weekday.")
+    timezone: TimeZone = Field("UTC", description="An IANA name, such as `Asia/Shanghai`.")
+    settle_s: float = Field(
+        15.0, ge=10, description="How long the sources must rest before landed data starts a run."
+    )
+    poll_s: float = Field(900.0, gt=0, description="How often sources at a URL are looked at.")
+
+    @field_validator("cron")
+    @classmethod
+    def _is_cron(cls, cron: str) -> str:
+        try:
+            CronSim(cron, datetime.min)
+        except CronSimError as error:
+            raise ValueError(f"{error}. Write five fields, such as `0 6 1 * *`") from None
+        return cron
+
+
+class Site(Section):
+    name: str = Field(
+        pattern=r"^\w([\w .-]*\w)?$",
+        max_length=80,
+        description="Letters, digits, spaces, `.`, `-` and `_`. It names the folder in the store.",
+    )
+    step: Step = Field("month", description="The period that readings are aligned to.")
+    horizon: int = Field(6, ge=1, le=60, description="How many periods ahead to forecast.")
+    synthetic: bool = Field(False, description="Label every report as made from synthetic data.")
+    displacement: DisplacementSource
+    rainfall: RainfallSource | None = None
+    reservoir_level: ReservoirSource | None = None
+    groundwater_level: GroundwaterSource | None = None
+    ndvi: NdviSource | None = None
+    training: Training = Training()
+    alerts: AlertSettings = AlertSettings()
+    scenarios: dict[str, ScenarioSource] = Field(default_factory=dict)
+    schedule: Schedule = Schedule()
+
+    @property
+    def driver_tables(self) -> dict[str, TableSource]:
+        names = "rainfall", "reservoir_level", "groundwater_level"
+        return {name: source for name in names if (source := getattr(self, name))}
+
+
+def open_site(path: str | Path, as_of: date | None = None) -> tuple[Site, Store]:
+    """Read a site file, or the `site.toml` in a folder, and find its store."""
+    file = site_file(path)
+    try:
+        content = tomllib.loads(file.read_text("utf-8-sig"))
+        site = Site.model_validate(content, context={"folder": file.parent})
+    except OSError as error:
+        raise InputError(
+            f"{file}: {error.strerror}. Give the path of a site file; `slopecast init` writes one."
+        ) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{file}: {error}. Put text in quotes, and write paths with / rather than \\."
+        ) from None
+    except ValidationError as error:
+        raise InputError(
+            "\n".join(f"{file}: {_explain(each)}" for each in error.errors())
+        ) from None
+    return site, Store(f"{store_root(file)}/{site.name}", as_of)
+
+
+def open_sites(paths: Iterable[str | Path]) -> list[tuple[Site, Store]]:
+    return [open_site(path) for path in paths]
+
+
+def namesakes(paths: Iterable[str | Path]) -> dict[str, str]:
+    """Each site that takes an earlier one's name, and so its store and events, with the remedy."""
+    first: dict[str, str | Path] = {}
+    refused = {}
+    for path in paths:
+        with suppress(InputError):
+            name = open_site(path)[0].name
+            if first.setdefault(name, path) != path:
+                refused[str(path)] = f"{path} has the `name` of {first[name]}. Give each its own."
+    return refused
+
+
+def site_name(path: str | Path) -> str:
+    """A name to report a run under, even if its site file cannot be read."""
+    try:
+        return open_site(path)[0].name
+    except InputError:
+        return site_file(path).parent.name
+
+
+def store_root(file: Path) -> str:
+    root = os.environ.get("SLOPECAST_STORE") or str(file.parent / "store")
+    if "://" not in root:
+        return str(Path(root).expanduser().resolve())
+    if "@" in root or "?" in root:
+        # The store's address is shown in logs and in runs' parameters.
+        raise InputError(
+            "SLOPECAST_STORE must hold no credentials or options. Give those to fsspec through "
+            "the environment, as AWS_ACCESS_KEY_ID or FSSPEC_S3_ENDPOINT_URL."
+        )
+    return root.rstrip("/")
+
+
+def site_file(path: str | Path) -> Path:
+    file = Path(path).expanduser().absolute()
+    return file / "site.toml" if file.is_dir() else file
+
+
+def sections_of(annotation: Any) -> list[type[BaseModel]]:
+    """The sections that a field's type names, however it is wrapped."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation]
+    return [section for argument in get_args(annotation) for section in sections_of(argument)]
+
+
+def _explain(error: ErrorDetails) -> str:
+    setting = ".".join(map(str, error["loc"]))
+    if error["type"] == "missing":
+        return f"`{setting}` is missing. Add it."
+    if (setting, error["type"]) == ("name", "string_pattern_mismatch"):
+        return "`name`: write letters and digits, with only spaces, `.`, `-` or `_` between them."
+    if error["type"] in ("int_type", "float_type", "bool_type") and isinstance(error["input"], str):
+        return f"`{setting}`: {error['msg']}, without quotes."
+    if error["type"] != "extra_forbidden":
+        return f"`{setting}`: {error['msg'].removeprefix('Value error, ').rstrip('.')}."
+    section: type[BaseModel] = Site
+    for part in error["loc"][:-1]:
+        if field := section.model_fields.get(str(part)):
+            section = next(iter(sections_of(field.annotation)), section)
+    known = list(section.model_fields)
+    close = difflib.get_close_matches(str(error["loc"][-1]), known, n=1)
+    remedy = f"Did you mean `{close[0]}`?" if close else f"Those here are {', '.join(known)}."
+    return f"`{setting}` is not a setting. {remedy}"

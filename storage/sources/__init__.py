@@ -1,0 +1,1 @@
+"""Where a site's measurements come from."""

@@ -1,0 +1,123 @@
+"""From what an instrument records to the quantity itself. No value depends on a later row."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from slopecast.models.arrays import Floats
+from slopecast.models.findings import Finding
+from slopecast.models.record.periods import day_number, usual_interval_days
+from slopecast.storage.errors import InputError
+from slopecast.storage.site.quantities import DISPLACEMENT
+from slopecast.storage.site.tables import DisplacementSource
+
+from .expectations import when
+
+# A counter that stands higher than this, and does not fall by more than noise, was not yet reset.
+_CLEAR_OF_ZERO_MM = 50.0
+_NOISE_MM = 10.0
+_GAUGE_JITTER_MM = 1.0
+_LONGEST_CATCH_UP_DAYS = 7
+
+
+def station_spans(table: pd.DataFrame) -> Iterator[tuple[str, slice]]:
+    """Each station's rows, in a table that is ordered by station."""
+    stations = table["station"].array
+    edges = np.searchsorted(stations.codes, np.arange(len(stations.categories) + 1)).tolist()
+    for name, start, stop in zip(stations.categories, edges, edges[1:], strict=False):
+        if stop > start:
+            yield name, slice(start, stop)
+
+
+def cumulative_displacement(
+    rows: pd.DataFrame, source: DisplacementSource
+) -> tuple[pd.DataFrame, list[Finding]]:
+    """Totals that count positive downslope and run on through resets."""
+    known = {name.casefold() for name in rows["station"].array.categories}
+    for name in [e.station for e in source.resets] + [e.station for e in source.exclusions]:
+        if name and name.casefold() not in known:
+            raise InputError(
+                f"`resets` or `exclusions` names {name}, but the table's stations are "
+                f"{', '.join(rows['station'].array.categories[:30])}. Correct the name."
+            )
+    levels = rows["value"].to_numpy() * (-1.0 if source.downslope == "negative" else 1.0)
+    excluded, reset = np.zeros(len(rows), bool), np.zeros(len(rows), bool)
+    findings = []
+    for station, span in station_spans(rows):
+        dates = rows["date"].to_numpy()[span]
+        own = (None, station.casefold())
+        for exclusion in source.exclusions:
+            if (exclusion.station and exclusion.station.casefold()) in own:
+                first, last = map(np.datetime64, exclusion.span)
+                excluded[span] |= (dates >= first) & (dates <= last)
+        used = np.flatnonzero(~excluded[span])
+        resets = [e.date for e in source.resets if (e.station and e.station.casefold()) in own]
+        restarts = np.searchsorted(dates[used], np.array(resets, dtype="datetime64[us]"))
+        restarts = restarts[(restarts > 0) & (restarts < len(used))]
+        reset[span][used[restarts]] = True
+        if source.values == "increments":
+            counted = np.where(excluded[span], 0.0, levels[span])
+            levels[span] += np.cumsum(counted) - counted
+        if len(used):
+            shifts = np.zeros(len(dates))
+            shifts[used], late = _shifts(dates[used], levels[span][used], restarts, source)
+            levels[span] += np.cumsum(shifts)
+            for date in late:
+                message = (
+                    f"{station} had not restarted by its reading of {when(date)}, against "
+                    "`yearly_reset`. It is joined on at its next fall instead."
+                )
+                findings.append(Finding("displacement", "reset", "warning", message, station, date))
+    table = {
+        "date": rows["date"].array,
+        "station": rows["station"].array.remove_unused_categories(),
+    }
+    table |= {DISPLACEMENT: levels, "excluded": excluded, "reset": reset}
+    return pd.DataFrame(table, copy=False), findings
+
+
+def _shifts(
+    dates: np.ndarray, values: Floats, restarts: np.ndarray, source: DisplacementSource
+) -> tuple[Floats, list[pd.Timestamp]]:
+    """What is added to each reading and all after it; and the yearly resets that came late."""
+    before = np.append(0.0, values[:-1])
+    shifts = np.zeros(len(values))
+    if source.values == "positions":
+        shifts[0] = -values[0]
+    late = []
+    if source.yearly_reset:
+        month, day = map(int, source.yearly_reset.split("-"))
+        years = range(pd.Timestamp(dates[0]).year, pd.Timestamp(dates[-1]).year + 1)
+        due = np.searchsorted(dates, [np.datetime64(f"{y}-{month:02}-{day:02}") for y in years])
+        due = np.unique(due[(due > 0) & (due < len(dates))])
+        fell = values < before - _NOISE_MM
+        for start, stop in zip(due, [*due[1:], len(dates)], strict=False):
+            row = start
+            if before[start] > _CLEAR_OF_ZERO_MM and not fell[start]:
+                late.append(pd.Timestamp(dates[start]))
+                halved = np.flatnonzero((fell & (values < before / 2))[start:stop])
+                if not len(halved):
+                    continue
+                row += halved[0]
+            shifts[row] = before[row] - (0.0 if source.restarts_at_zero else values[row])
+    shifts[restarts] = before[restarts] - values[restarts]
+    return shifts, late
+
+
+def rain_from_counter(totals: pd.Series) -> pd.Series:
+    """The rain since each reading before, from totals by date that may restart at zero."""
+    read = totals.dropna()
+    before = read.shift()
+    steps = (read - before).round(9)
+    restarted = steps < -_GAUGE_JITTER_MM
+    amounts = steps.clip(lower=0).mask(restarted, read)
+    # A counter that falls only part of the way, or comes straight back, slipped.
+    amounts = amounts.mask(restarted & (read > before / 2))
+    came_back = restarted.shift(fill_value=False) & (read >= read.shift(2)) & (read > _NOISE_MM)
+    amounts = amounts.mask(came_back)
+    # What fell during a long outage belongs to no one day.
+    gap_days = np.diff(day_number(read.index), prepend=np.nan)
+    usual_days = pd.Series(usual_interval_days(read.index)).shift().to_numpy()
+    outage = gap_days > np.maximum(_LONGEST_CATCH_UP_DAYS, 1.5 * usual_days)
+    return amounts.mask(outage).mask(read == 0, 0.0).reindex(totals.index)

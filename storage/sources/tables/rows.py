@@ -1,0 +1,242 @@
+"""Turn a grid's columns into dated rows, each of which remembers its cell."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from slopecast.models.findings import Finding, Severity
+from slopecast.storage.errors import InputError
+from slopecast.storage.site.quantities import MILLIMETRES, QUANTITIES, Unit
+from slopecast.storage.site.tables import (
+    Components,
+    DisplacementSource,
+    RainfallSource,
+    TableSource,
+)
+
+from .dates import parse_dates
+from .grids import Body, Grid, Place, check_rows
+from .headers import Header, has_other_unit, plain, unit_in, without_unit
+from .numbers import State, as_text, parse_numbers
+
+
+@dataclass(frozen=True)
+class Series:
+    """Where one run of values lies: in one column, or in east, north and up columns."""
+
+    station: str | None  # None if the rows name their own.
+    columns: list[int]
+    headers: list[str]
+
+
+@dataclass
+class Piece:
+    """One series of one grid.
+
+    `rows` has date, station, value (in the quantity's unit), state and row, and offset_min if
+    times carry an offset. `odd_cells` has, by column, the cells that gave no value.
+    """
+
+    place: Place
+    column: int
+    rows: pd.DataFrame
+    odd_cells: list[tuple[int, pd.Series]]
+    findings: list[Finding] = field(default_factory=list)
+    file_number: int = 0
+
+
+def read_pieces(header: Header, source: TableSource, file_name: str) -> list[Piece]:
+    grid = header.grid
+    date_columns = header.date_columns(source)
+    series = _wide_series(header, source, date_columns)
+    station_column = None if series else header.station_column(source.station_column)
+    series = series or [_long_series(header, source, station_column, file_name)]
+    columns = [*date_columns, *(column for each in series for column in each.columns)]
+    columns += [] if station_column is None else [station_column]
+    if len(set(columns)) < len(columns):
+        raise InputError(f"{grid.place.name}: one column is set to be read as two. Correct that.")
+    body = grid.body(sorted(columns), header.skip, len(header.parts))
+    check_rows(grid.place.name, len(body.cells) * len(series))
+
+    date_cells = body.cells.pop(date_columns[0])
+    for column in date_columns[1:]:
+        date_cells = (as_text(date_cells) + " " + as_text(body.cells[column])).str.strip()
+    dates = parse_dates(date_cells, grid.place, date_columns[0], source)
+    undated = as_text(date_cells[dates["date"].isna()])
+    del date_cells
+    _check_complete(body, undated, grid)
+    stations = None if station_column is None else body.cells.pop(station_column)
+    pieces = [make_piece(grid, body, dates, each, source, stations) for each in series]
+    for piece in pieces:
+        _mark(piece, pd.Series("", body.overlong), State.OVERLONG, len(header.parts))
+        if station_column is not None and isinstance(source, DisplacementSource):
+            nameless = piece.rows.index[(piece.rows["station"] == "") & piece.rows["value"].notna()]
+            _mark(piece, pd.Series("", nameless), State.NAMELESS, station_column)
+        settle_undated(piece, undated, date_columns[0], source)
+    return pieces
+
+
+def make_piece(
+    grid: Grid,
+    body: Body,
+    dates: pd.DataFrame,
+    series: Series,
+    source: TableSource,
+    stations: pd.Series | None = None,
+) -> Piece:
+    names = _station_names(stations, series.station, len(dates))
+    findings: list[Finding] = []
+    weights = _projection(source, names, len(series.columns))
+    total, states, odd = np.zeros(len(dates)), np.zeros(len(dates), np.int8), []
+    for column, header, weight in zip(series.columns, series.headers, weights, strict=True):
+        unit = _unit(header, grid.place, source, findings)
+        values, own = parse_numbers(body.cells[column], grid, column, source, unit)
+        values *= weight * (MILLIMETRES[unit] / MILLIMETRES[source.quantity.unit])
+        total += values
+        np.maximum(states, own, out=states)
+        if (own > State.BLANK).any():
+            odd.append((column, body.cells[column][own > State.BLANK]))
+    rows = dict(dates.items()) | {"station": names, "value": total, "state": states}
+    rows["row"] = dates.index.to_numpy(np.int32)
+    return Piece(grid.place, series.columns[0], pd.DataFrame(rows, copy=False), odd, findings)
+
+
+def settle_undated(piece: Piece, undated: pd.Series, column: int, source: TableSource) -> None:
+    """Drop remarks and footers. A reading without a date is a fault, placed by its neighbours."""
+    if undated.empty:
+        return
+    rows = piece.rows
+    dated = rows.index[rows["date"].notna()]
+    has_number = rows.loc[undated.index, "value"].notna()
+    is_footer = (undated.index > dated.max()) & ~undated.str.contains(r"^\W*\d|\d\W\d")
+    faulty = has_number & ~is_footer
+    if dated.empty and faulty.any():
+        row = faulty.idxmax()
+        raise InputError(
+            f"{piece.place.address(row, column)}: `{undated[row][:60]}` is not read as a date, nor "
+            "is any other row's. Set `date_format` to a strptime format, or to `excel`, `unix` "
+            "or `unix_ms` for numbered dates."
+        )
+    _mark(piece, undated[faulty], State.UNDATED, column)
+    passed = undated[~faulty & (has_number | (undated != ""))]
+    if len(passed):
+        doubtful = passed[has_number[passed.index] & (passed == "")]
+        row = (doubtful if len(doubtful) else passed).index[0]
+        more = f", nor are {len(passed) - 1} more like it" if len(passed) > 1 else ""
+        message = f"{piece.place.address(row, column)} has no date, so its row is not read{more}."
+        severity: Severity = "warning" if len(doubtful) else "note"
+        piece.findings.append(Finding(source.quantity.section, "skipped rows", severity, message))
+    near = np.fmax(rows["date"].ffill(), rows["date"].bfill())
+    piece.rows = piece.rows.assign(date=near).drop(undated.index[~faulty])
+
+
+def _mark(piece: Piece, texts: pd.Series, state: State, column: int) -> None:
+    if len(texts):
+        piece.rows.loc[texts.index, "state"] = np.int8(state)
+        piece.odd_cells.insert(0, (column, texts))
+
+
+def _check_complete(body: Body, undated: pd.Series, grid: Grid) -> None:
+    # A footer, too, may be short and lack a line end.
+    if body.cut_off and re.match(r"\d", undated.get(body.cut_off, "0")):
+        raise InputError(
+            f"{grid.place.name} breaks off in line {body.cut_off}, so it is truncated. Copy or "
+            "export it again."
+        )
+
+
+def _wide_series(header: Header, source: TableSource, date_columns: list[int]) -> list[Series]:
+    if not isinstance(source, DisplacementSource):
+        return []
+    if isinstance(source.stations, dict):
+        return [_series(header, name, each, "stations") for name, each in source.stations.items()]
+    if source.layout != "wide":
+        return []
+    drivers = (each for each in QUANTITIES.values() if each != source.quantity)
+    others = [*date_columns, *(column for each in drivers for column in header.columns_of(each))]
+    series = [
+        Series(without_unit(parts[0]), [column], [header.names[column]])
+        for column, parts in enumerate(header.parts)
+        if parts and column not in others and not header.holds_remarks(column)
+    ]
+    if len({plain(each.station or "") for each in series}) < max(len(series), 1):
+        raise InputError(
+            f"{header.grid.place.name}: the headers do not name each station once. Give their "
+            "columns in `stations`."
+        )
+    return series
+
+
+def _long_series(
+    header: Header, source: TableSource, station_column: int | None, file_name: str
+) -> Series:
+    if not isinstance(source, DisplacementSource):
+        column = header.value_column(source.quantity, source.column, "column")
+        name = (source.station or "") if station_column is None else None
+        return Series(name, [column], [header.names[column]])
+    setting = "column" if source.column or station_column is not None else "column` or `stations"
+    wanted = source.components or header.value_column(source.quantity, source.column, setting) + 1
+    series = _series(header, None, wanted, "components")
+    if source.file_per_station:
+        name = PurePosixPath(file_name).stem
+    elif station_column is None:
+        name = source.station or without_unit(series.headers[0]) or "station"
+    else:
+        return series
+    return Series(name, series.columns, series.headers)
+
+
+def _series(
+    header: Header, station: str | None, wanted: str | int | Components, setting: str
+) -> Series:
+    names = (wanted.east, wanted.north, wanted.up) if isinstance(wanted, Components) else (wanted,)
+    columns = [header.find(name, setting) for name in names if name is not None]
+    return Series(station, columns, [header.names[column] for column in columns])
+
+
+def _station_names(cells: pd.Series | None, only: str | None, count: int) -> pd.Categorical:
+    if only is not None or cells is None:
+        return pd.Categorical.from_codes(np.zeros(count, np.int8), pd.Index([only], dtype="str"))
+    codes, distinct = cells.factorize(use_na_sentinel=False)
+    names = as_text(pd.Series(distinct)).str.replace(r"[\x00-\x20\x7f]+", " ", regex=True)
+    return pd.Categorical(names.str.strip()).take(codes)
+
+
+def _projection(source: TableSource, names: pd.Categorical, axes: int) -> list[float | np.ndarray]:
+    """The share of the east, north and up movement that lies along the sliding direction."""
+    if axes == 1 or not isinstance(source, DisplacementSource):
+        return [1.0]
+    degrees: Any = source.azimuth_deg
+    if isinstance(degrees, dict):
+        known = {name.casefold(): value for name, value in degrees.items()}
+        kept = [source.station] if source.station else source.stations or names.categories
+        if lacking := [name for name in kept if name and name.casefold() not in known]:
+            raise InputError(f"`azimuth_deg` gives no direction for {', '.join(lacking)}. Add it.")
+        degrees = np.array([known.get(name.casefold(), 0.0) for name in names.categories])[
+            names.codes
+        ]
+    azimuth, plunge = np.radians(degrees), np.radians(source.plunge_deg)
+    shares = np.sin(azimuth) * np.cos(plunge), np.cos(azimuth) * np.cos(plunge), -np.sin(plunge)
+    return list(shares[:axes])
+
+
+def _unit(header: str, place: Place, source: TableSource, findings: list[Finding]) -> Unit:
+    quantity, stated = source.quantity, unit_in(header)
+    column = f"{place.name}: the column `{header}`"
+    doubt = quantity.doubt
+    if doubt and not getattr(source, "values", None) and re.search(doubt[0], plain(header)):
+        raise InputError(f"{column} can be read in two ways. Set {doubt[1]}.")
+    if not source.unit and has_other_unit(header, isinstance(source, RainfallSource)):
+        raise InputError(f"{column} is not a length. Choose another `column`, or set `unit`.")
+    unit = source.unit or stated or quantity.unit
+    if stated and stated != unit:
+        message = f"{column} is read in {unit}, as `unit` says, though its header says {stated}."
+        findings.append(Finding(quantity.section, "unit", "warning", message))
+    elif not stated and not source.unit:
+        message = f"{column} gives no unit, and is read in {unit}. Set `unit` to be sure."
+        findings.append(Finding(quantity.section, "unit", "warning", message))
+    return unit

@@ -1,0 +1,201 @@
+"""A site's store: immutable objects, and a manifest, written last, that publishes them."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import fsspec
+import pandas as pd
+from fsspec.implementations.local import LocalFileSystem
+from pydantic import BaseModel
+
+from slopecast.storage.errors import InputError
+
+from . import lease
+from .objects import decode, encode, object_name
+
+FORMAT_VERSION = 1
+LEASES = "leases"
+
+# The name of a stored object, which is a hash of its content.
+Ref = str
+Outputs = dict[str, Ref]
+
+
+class Issue(BaseModel):
+    """A forecast that was really issued. It is kept for good, with what it was made from."""
+
+    origin: date
+    revision: int
+    issued_at: datetime
+    version: str
+    forecast: Ref
+    inputs: Outputs
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    published: Outputs = {}
+    # When each command last published.
+    published_at: dict[str, datetime] = {}
+    # For each command, the list of keys that its last run used.
+    keys_used: Outputs = {}
+    issues: list[Issue] = []
+    # The outputs of the last two refreshes whose data differed, oldest first.
+    refreshes: list[Outputs] = []
+    # The alerts that were last raised from readings alone. Published ones may add to them.
+    raised_alerts: Ref = ""
+    # The alert levels that events last told of, by station.
+    announced_levels: dict[str, str] = {}
+    # What the sources looked like when the last refresh began, for the watcher.
+    sources_signature: str = ""
+
+    def add(self, command: str, outputs: Outputs, keys_used: Ref) -> None:
+        self.published |= outputs
+        self.published_at[command] = datetime.now(UTC)
+        self.keys_used[command] = keys_used
+
+    def refs(self) -> set[Ref]:
+        """Every object that the manifest names."""
+        named = [self.published, self.keys_used, *self.refreshes]
+        named += [issue.inputs | {"forecast": issue.forecast} for issue in self.issues]
+        return {ref for outputs in named for ref in outputs.values()}
+
+
+@dataclass(frozen=True)
+class Store:
+    """One site's folder, on a disk or at any fsspec URL. A replay has its own manifest."""
+
+    url: str
+    as_of: date | None = None
+
+    def put(self, value: Any) -> Ref:
+        blob = encode(value)
+        ref = object_name(blob)
+        if not self.has(ref):
+            self.write(f"objects/{ref}", blob.data)
+        return ref
+
+    def get(self, ref: Ref) -> Any:
+        return decode(ref, self.read(f"objects/{ref}"))
+
+    def has(self, ref: Ref) -> bool:
+        return bool(self.files.exists(self.path(f"objects/{ref}")))
+
+    def recall(self, key: str) -> Outputs | None:
+        """What a stage gave for this key, if all of it is still here."""
+        self.used.add(key)
+        try:
+            outputs: Outputs = json.loads(self.read(f"stages/{key}.json"))
+        except (FileNotFoundError, ValueError):
+            return None
+        return outputs if all(map(self.has, outputs.values())) else None
+
+    def remember(self, key: str, values: Mapping[str, Any]) -> Outputs:
+        self.used.add(key)
+        outputs = {name: self.put(value) for name, value in values.items()}
+        self.write(f"stages/{key}.json", json.dumps(outputs).encode())
+        return outputs
+
+    def manifest(self) -> Manifest:
+        try:
+            content = json.loads(self.read(self._manifest_name))
+        except FileNotFoundError:
+            return Manifest()
+        except (json.JSONDecodeError, UnicodeDecodeError) as error:
+            raise InputError(
+                f"{self.url}/{self._manifest_name} is damaged ({error}). Restore it from a backup: "
+                "it lists the issued forecasts."
+            ) from None
+        if content["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{self.url} has store format {content['format_version']}, and this slopecast "
+                f"reads up to {FORMAT_VERSION}. Upgrade slopecast; the store is untouched."
+            )
+        return Manifest.model_validate(content)
+
+    @contextmanager
+    def editing(self) -> Iterator[Manifest]:
+        """Change the manifest in one step. The caller holds the lock."""
+        manifest = self.manifest()
+        yield manifest
+        lease.confirm(self.files, self.path(LEASES))
+        self.write(self._manifest_name, manifest.model_dump_json(indent=1).encode())
+
+    def publish(self, command: str, outputs: Outputs) -> None:
+        """Replace these outputs at once, and leave the others."""
+        with self.editing() as manifest:
+            manifest.add(command, outputs, self.put(sorted(self.used)))
+
+    def table(self, name: str) -> pd.DataFrame:
+        """The latest published table of this name."""
+        published = self.manifest().published
+        tables = sorted(each for each, ref in published.items() if ref.endswith(".parquet"))
+        command = "study" if name.startswith("study") else "refresh"
+        again = f"`slopecast {command}{f' --as-of {self.as_of}' if self.as_of else ''}`"
+        if name not in tables:
+            remedy = f"Choose from {', '.join(tables)}" if tables else f"Run {again} first"
+            raise InputError(f"{self.url} has no published table `{name}`. {remedy}.")
+        if not self.has(published[name]):
+            raise InputError(f"The file of `{name}` was deleted from {self.url}. Run {again}.")
+        return self.get(published[name])
+
+    def read(self, name: str) -> bytes:
+        return bytes(self.files.cat_file(self.path(name)))
+
+    def write(self, name: str, data: bytes) -> None:
+        """Readers see all of the file or none of it, even if the writer is killed."""
+        if not self.is_local:
+            self.files.pipe_file(self.path(name), data)
+            return
+        target = Path(self.path(name))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+        try:
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def path(self, name: str) -> str:
+        return f"{self._root}/{name}"
+
+    @property
+    def bulletin_name(self) -> str:
+        """Where a copy of the published bulletin is kept, for people to open."""
+        return f"replays/{self.as_of}.html" if self.as_of else "bulletin.html"
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.files, LocalFileSystem)
+
+    @cached_property
+    def used(self) -> set[str]:
+        """The keys that this run has recalled or stored. Pruning spares them.
+
+        It is no field, since Prefect walks through those while other tasks add to it.
+        """
+        return set()
+
+    @cached_property
+    def files(self) -> fsspec.AbstractFileSystem:
+        # A cached listing would hide what another machine has just written.
+        return fsspec.url_to_fs(self.url, use_listings_cache=False)[0]
+
+    @cached_property
+    def _root(self) -> str:
+        return str(fsspec.url_to_fs(self.url)[1])
+
+    @property
+    def _manifest_name(self) -> str:
+        return f"replays/{self.as_of}.json" if self.as_of else "manifest.json"

@@ -1,0 +1,1 @@
+"""Stages from readings to alert levels."""

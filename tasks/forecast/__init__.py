@@ -1,0 +1,1 @@
+"""Stages from the aligned record to the issued forecast."""

@@ -1,0 +1,1 @@
+"""Stages from a site's sources to its aligned record."""

@@ -1,0 +1,127 @@
+"""Fetch, read and validate the monitoring tables."""
+
+from datetime import date, datetime
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from slopecast.models.findings import Finding, findings_table
+from slopecast.storage.errors import InputError, SourceUnavailableError
+from slopecast.storage.site.tables import DisplacementSource, TableSource
+from slopecast.storage.sources.files import SourceFile
+from slopecast.storage.sources.tables.read import (
+    Parsed,
+    empty_driver,
+    read_displacement,
+    read_driver,
+)
+from slopecast.storage.store.store import Outputs, Store
+from slopecast.tasks.runtime.stage import stage
+
+from .fetch import fetch_files
+
+Source = TypeVar("Source", bound=TableSource)
+
+
+def load_displacement(store: Store, source: DisplacementSource, as_of: date | None) -> Outputs:
+    """`table`, `findings`, `checks` and `files`. An unusable table raises, and writes nothing."""
+    files = fetch_files("displacement", source.path)
+    return validate_displacement(store, files, _placeless(source), as_of, _next_year())
+
+
+def load_driver(
+    store: Store, name: str, source: TableSource, as_of: date | None, clock: datetime
+) -> Outputs:
+    """The same for a driver, whose failure is an `error` finding and an empty table."""
+    files, fault = [], None
+    try:
+        files = fetch_files(name, source.path)
+    except (InputError, SourceUnavailableError) as error:
+        fault = str(error)
+    return validate_driver(
+        store, name, files, fault, _placeless(source), as_of, clock, _next_year()
+    )
+
+
+@stage
+def validate_displacement(
+    store: Store,
+    files: list[SourceFile],
+    source: DisplacementSource,
+    as_of: date | None,
+    last_year: int,
+) -> dict[str, Any]:
+    """Read the displacement files, and check them."""
+    parsed = read_displacement(files, source, as_of, last_year)
+    checks, findings = _check(parsed, source)
+    if errors := [finding.message for finding in findings if finding.severity == "error"]:
+        raise InputError("\n".join(errors))
+    if parsed.table["excluded"].all():
+        raise InputError(_no_values(files, as_of))
+    return _outputs(parsed.table, findings, checks, files)
+
+
+@stage
+def validate_driver(
+    store: Store,
+    name: str,
+    files: list[SourceFile],
+    fault: str | None,
+    source: TableSource,
+    as_of: date | None,
+    clock: datetime,
+    last_year: int,
+) -> dict[str, Any]:
+    """Read a driver's files, and check them."""
+    parsed = Parsed(empty_driver(source), [], [])
+    if not fault:
+        try:
+            parsed = read_driver(files, source, as_of, clock, last_year)
+        except InputError as error:
+            fault = str(error)
+    checks, findings = _check(parsed, source)
+    table = parsed.table
+    if any(finding.check == "counter" for finding in findings):
+        table = empty_driver(source)
+    elif table[source.quantity.column].isna().all():
+        message = f"{fault or _no_values(files, as_of)} The run goes on without this driver."
+        findings.insert(0, Finding(name, "unusable source", "error", message))
+        table = empty_driver(source)
+    return _outputs(table, findings, checks, files)
+
+
+def _check(parsed: Parsed, source: TableSource) -> tuple[pd.DataFrame, list[Finding]]:
+    from .suites import run_suite
+
+    quantity = source.quantity
+    checks, findings = run_suite(
+        quantity.section, parsed.table, quantity.column, parsed.expectations
+    )
+    return checks, parsed.remarks + findings
+
+
+def _outputs(
+    table: pd.DataFrame, findings: list[Finding], checks: pd.DataFrame, files: list[SourceFile]
+) -> dict[str, Any]:
+    return {
+        "table": table,
+        "findings": findings_table(findings),
+        "checks": checks,
+        "files": [file.model_dump() for file in files],
+    }
+
+
+def _no_values(files: list[SourceFile], as_of: date | None) -> str:
+    names = files[0].name + (f" and {len(files) - 1} more" if files[1:] else "")
+    if as_of:
+        return f"{names}: there is no reading to use up to {as_of}. Give a later `--as-of`."
+    return f"{names}: there is no reading to use. Check the file, and the settings that read it."
+
+
+def _placeless(source: Source) -> Source:
+    """The files' digests stand for the path, which may move, or hold credentials."""
+    return source.model_copy(update={"path": ""})
+
+
+def _next_year() -> int:
+    return date.today().year + 1

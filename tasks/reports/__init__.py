@@ -1,0 +1,1 @@
+"""What people read: the bulletin, the index, artifacts and charts."""

@@ -1,0 +1,1 @@
+"""How stages run: keys, workers, the training pool and events."""
