@@ -29,21 +29,24 @@ _NEVER = -1
 
 
 def screen(readings: pd.DataFrame) -> tuple[pd.DataFrame, list[Finding]]:
-    """Judge readings (date, station, displacement_mm; optionally excluded and reset).
+    """Judge readings (date, station, displacement_mm; optionally set_aside and reset).
 
     The result is ordered by station and date. It adds `status`, `accepted_from` and
     `accepted_until` (blank for never and for ever), `after_offset` and `usual_interval_days`.
     """
     judged, findings = [], []
+    statuses = list(dict.fromkeys([*STATUSES, *readings.get("set_aside", pd.Series()).dropna()]))
     for station, own in readings.groupby("station", observed=True):
         own = own.sort_values("date", kind="stable")
-        excluded = own["excluded"] if "excluded" in own else pd.Series(False, own.index)
+        reasons = own["set_aside"] if "set_aside" in own else pd.Series(None, own.index)
+        excluded = reasons.notna()
         table = own[["date", "station", "displacement_mm"]]
         reset = own["reset"][~excluded].to_numpy() if "reset" in own else False
         verdicts, found = _screen_station(str(station), table[~excluded])
         verdicts["after_offset"] |= reset
+        verdicts["status"] = verdicts["status"].cat.set_categories(statuses)
         if excluded.any():
-            verdicts = verdicts.reindex(own.index).fillna({"status": EXCLUDED})
+            verdicts = verdicts.reindex(own.index).fillna({"status": reasons.astype(object)})
             verdicts["after_offset"] = verdicts["after_offset"].eq(True)
         judged.append(table.join(verdicts))
         findings += found

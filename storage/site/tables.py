@@ -2,7 +2,8 @@
 
 import codecs
 import datetime as dt
-from typing import Annotated, ClassVar, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Literal, Self, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -15,6 +16,15 @@ from .section import Location, Section
 # A header, or a position counted from 1.
 Column = str | int
 DateOrder = Literal["dmy", "mdy", "ymd"]
+Sign = Literal["positive", "negative"]
+Value = TypeVar("Value")
+
+
+def for_station(setting: Value | Mapping[str, Value] | None, station: str) -> Value | None:
+    """A station's share of a setting that is either one value or a table by station."""
+    if not isinstance(setting, Mapping):
+        return setting
+    return {name.casefold(): value for name, value in setting.items()}.get(station.casefold())
 
 
 def _known_zone(name: str) -> str:
@@ -111,7 +121,7 @@ class Components(Section):
 
     east: Column = Field(description="The header or position of the eastward movement.")
     north: Column = Field(description="That of the northward movement.")
-    up: Column | None = Field(None, description="That of the upward one, used with `plunge_deg`.")
+    up: Column | None = Field(None, description="That of the upward movement.")
 
 
 class Reset(Section):
@@ -163,8 +173,8 @@ class DisplacementSource(TableSource):
         None, description="The sliding direction, clockwise from north: one, or one per station."
     )
     plunge_deg: float = Field(0.0, ge=0, le=90, description="Its dip below the horizontal.")
-    downslope: Literal["positive", "negative"] | None = Field(
-        None, description="The sign of movement down the slope. Unset, positive."
+    downslope: Sign | dict[str, Sign] | None = Field(
+        None, description="The sign of movement down the slope: one, or one per station."
     )
     values: Literal["totals", "increments", "positions"] | None = Field(
         None, description="Unset, totals. `positions` are counted from each station's first."
@@ -197,8 +207,8 @@ class DisplacementSource(TableSource):
             raise ValueError("east and north columns need `azimuth_deg`, the sliding direction")
         if self.azimuth_deg is not None and not axes and self.layout != "ncdc":
             raise ValueError("`azimuth_deg` needs `components`, the east and north columns")
-        if bool(self.plunge_deg) != (bool(axes) and all(each.up for each in axes)):
-            raise ValueError("an `up` column and `plunge_deg` go together")
+        if self.plunge_deg and not (axes and all(each.up for each in axes)):
+            raise ValueError("`plunge_deg` needs an `up` column")
         if self.yearly_reset and self.holds_amounts:
             raise ValueError("increments have no `yearly_reset`")
         return self

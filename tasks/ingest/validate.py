@@ -56,7 +56,7 @@ def validate_displacement(
     checks, findings = _check(parsed, source)
     if errors := [finding.message for finding in findings if finding.severity == "error"]:
         raise InputError("\n".join(errors))
-    if parsed.table["excluded"].all():
+    if parsed.table["set_aside"].notna().all():
         raise InputError(_no_values(files, as_of))
     return _outputs(parsed.table, findings, checks, files)
 

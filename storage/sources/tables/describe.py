@@ -194,7 +194,7 @@ def _try_out(draft: _Draft, location: str) -> pd.DataFrame:
     ]
     serious = [each for each in findings if each.severity != "note" and each.check != "gap"]
     draft.doubts += {each.check: each.message for each in serious}.values()
-    table = parsed.table.dropna()
+    table = parsed.table.dropna(subset=parsed.table.columns.intersection(list(QUANTITIES)))
     if table.empty:
         draft.doubts.append("The column holds no values.")
     elif DISPLACEMENT in table:

@@ -9,10 +9,12 @@ from slopecast.models.arrays import Floats
 from slopecast.models.findings import Finding
 from slopecast.models.record.periods import day_number, usual_interval_days
 from slopecast.storage.errors import InputError
-from slopecast.storage.site.quantities import DISPLACEMENT
-from slopecast.storage.site.tables import DisplacementSource
+from slopecast.storage.site.quantities import AXES, DISPLACEMENT
+from slopecast.storage.site.tables import DisplacementSource, for_station
 
 from .expectations import when
+
+EXCLUDED = "excluded in the site file"
 
 # A counter that stands higher than this, and does not fall by more than noise, was not yet reset.
 _CLEAR_OF_ZERO_MM = 50.0
@@ -41,12 +43,19 @@ def cumulative_displacement(
                 f"`resets` or `exclusions` names {name}, but the table's stations are "
                 f"{', '.join(rows['station'].array.categories[:30])}. Correct the name."
             )
-    levels = rows["value"].to_numpy() * (-1.0 if source.downslope == "negative" else 1.0)
-    excluded, reset = np.zeros(len(rows), bool), np.zeros(len(rows), bool)
+    axes = [axis for axis in AXES if axis in rows]
+    totals = {DISPLACEMENT: rows["value"].to_numpy(copy=True)}
+    totals |= {axis: rows[axis].to_numpy(copy=True) for axis in axes}
+    excluded, reset, oriented = (np.zeros(len(rows), bool) for _ in range(3))
     findings = []
     for station, span in station_spans(rows):
         dates = rows["date"].to_numpy()[span]
         own = (None, station.casefold())
+        downslope = for_station(source.downslope, station)
+        has_components = any(not np.isnan(totals[axis][span]).all() for axis in axes)
+        oriented[span] = bool(downslope) or has_components
+        if downslope == "negative":
+            totals[DISPLACEMENT][span] *= -1
         for exclusion in source.exclusions:
             if (exclusion.station and exclusion.station.casefold()) in own:
                 first, last = map(np.datetime64, exclusion.span)
@@ -56,53 +65,70 @@ def cumulative_displacement(
         restarts = np.searchsorted(dates[used], np.array(resets, dtype="datetime64[us]"))
         restarts = restarts[(restarts > 0) & (restarts < len(used))]
         reset[span][used[restarts]] = True
-        if source.values == "increments":
-            counted = np.where(excluded[span], 0.0, levels[span])
-            levels[span] += np.cumsum(counted) - counted
-        if len(used):
-            shifts = np.zeros(len(dates))
-            shifts[used], late = _shifts(dates[used], levels[span][used], restarts, source)
-            levels[span] += np.cumsum(shifts)
-            for date in late:
-                message = (
-                    f"{station} had not restarted by its reading of {when(date)}, against "
-                    "`yearly_reset`. It is joined on at its next fall instead."
-                )
-                findings.append(Finding("displacement", "reset", "warning", message, station, date))
+        if not len(used):
+            continue
+        yearly, late = _yearly_restarts(dates[used], totals[DISPLACEMENT][span][used], source)
+        for values in totals.values():
+            _accumulate(values[span], used, yearly, restarts, source)
+        for date in late:
+            message = (
+                f"{station} had not restarted by its reading of {when(date)}, against "
+                "`yearly_reset`. It is joined on at its next fall instead."
+            )
+            findings.append(Finding("displacement", "reset", "warning", message, station, date))
     table = {
         "date": rows["date"].array,
         "station": rows["station"].array.remove_unused_categories(),
+        DISPLACEMENT: totals.pop(DISPLACEMENT),
+        "set_aside": pd.Categorical.from_codes(excluded.view(np.int8) - 1, pd.Index([EXCLUDED])),
+        "reset": reset,
+        "oriented": oriented,
     }
-    table |= {DISPLACEMENT: levels, "excluded": excluded, "reset": reset}
-    return pd.DataFrame(table, copy=False), findings
+    return pd.DataFrame(table | totals, copy=False), findings
 
 
-def _shifts(
-    dates: np.ndarray, values: Floats, restarts: np.ndarray, source: DisplacementSource
-) -> tuple[Floats, list[pd.Timestamp]]:
-    """What is added to each reading and all after it; and the yearly resets that came late."""
-    before = np.append(0.0, values[:-1])
+def _accumulate(
+    values: Floats,
+    used: np.ndarray,
+    yearly: list[int],
+    restarts: np.ndarray,
+    source: DisplacementSource,
+) -> None:
+    """Turn one station's values into totals, in place. Only the rows in `used` move later ones."""
+    if source.values == "increments":
+        counted = np.zeros(len(values))
+        counted[used] = np.nan_to_num(values[used])
+        values += np.cumsum(counted) - counted
+    levels = values[used]
+    before = np.append(0.0, levels[:-1])
     shifts = np.zeros(len(values))
     if source.values == "positions":
-        shifts[0] = -values[0]
-    late = []
-    if source.yearly_reset:
-        month, day = map(int, source.yearly_reset.split("-"))
-        years = range(pd.Timestamp(dates[0]).year, pd.Timestamp(dates[-1]).year + 1)
-        due = np.searchsorted(dates, [np.datetime64(f"{y}-{month:02}-{day:02}") for y in years])
-        due = np.unique(due[(due > 0) & (due < len(dates))])
-        fell = values < before - _NOISE_MM
-        for start, stop in zip(due, [*due[1:], len(dates)], strict=False):
-            row = start
-            if before[start] > _CLEAR_OF_ZERO_MM and not fell[start]:
-                late.append(pd.Timestamp(dates[start]))
-                halved = np.flatnonzero((fell & (values < before / 2))[start:stop])
-                if not len(halved):
-                    continue
-                row += halved[0]
-            shifts[row] = before[row] - (0.0 if source.restarts_at_zero else values[row])
-    shifts[restarts] = before[restarts] - values[restarts]
-    return shifts, late
+        shifts[used[0]] = -levels[0]
+    shifts[used[yearly]] = before[yearly] - (0.0 if source.restarts_at_zero else levels[yearly])
+    shifts[used[restarts]] = before[restarts] - levels[restarts]
+    values += np.cumsum(shifts)
+
+
+def _yearly_restarts(
+    dates: np.ndarray, values: Floats, source: DisplacementSource
+) -> tuple[list[int], list[pd.Timestamp]]:
+    """The readings with which the counter restarted, and the dates on which it had failed to."""
+    if not source.yearly_reset:
+        return [], []
+    before = np.append(0.0, values[:-1])
+    month, day = map(int, source.yearly_reset.split("-"))
+    years = range(pd.Timestamp(dates[0]).year, pd.Timestamp(dates[-1]).year + 1)
+    due = np.searchsorted(dates, [np.datetime64(f"{y}-{month:02}-{day:02}") for y in years])
+    due = np.unique(due[(due > 0) & (due < len(dates))])
+    fell = values < before - _NOISE_MM
+    restarts, late = [], []
+    for start, stop in zip(due, [*due[1:], len(dates)], strict=False):
+        if before[start] > _CLEAR_OF_ZERO_MM and not fell[start]:
+            late.append(pd.Timestamp(dates[start]))
+            restarts += list(start + np.flatnonzero((fell & (values < before / 2))[start:stop])[:1])
+        else:
+            restarts.append(start)
+    return restarts, late
 
 
 def rain_from_counter(totals: pd.Series) -> pd.Series:

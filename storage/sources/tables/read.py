@@ -48,7 +48,7 @@ def read_displacement(
     as_of: date | None = None,
     last_year: int = _LAST_YEAR,
 ) -> Parsed:
-    """Columns date, station, displacement_mm, excluded and reset, ordered by station and date."""
+    """Columns date, station, displacement_mm, set_aside, reset and oriented, and any axes."""
     rows, remarks, expectations = _read_rows(files, source, as_of, last_year)
     read = rows.table["state"] == State.READ
     if source.holds_amounts:
@@ -57,9 +57,7 @@ def read_displacement(
     rows = rows.keep(read)
     table, findings = cumulative_displacement(rows.table, source)
     # An excluded reading may be as wrong as it likes.
-    values = (
-        table[DISPLACEMENT].mask(table["excluded"]) if source.exclusions else table[DISPLACEMENT]
-    )
+    values = table[DISPLACEMENT].where(table["set_aside"].isna())
     expectations.append(plausibility.values_in_range(rows, values, source, "error"))
     expectations += plausibility.continuity(rows, source, None)
     if len(table) and not source.downslope:

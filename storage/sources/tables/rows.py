@@ -10,7 +10,7 @@ import pandas as pd
 
 from slopecast.models.findings import Finding, Severity
 from slopecast.storage.errors import InputError
-from slopecast.storage.site.quantities import MILLIMETRES, QUANTITIES, Unit
+from slopecast.storage.site.quantities import AXES, MILLIMETRES, QUANTITIES, Unit
 from slopecast.storage.site.tables import (
     Components,
     DisplacementSource,
@@ -92,15 +92,20 @@ def make_piece(
     findings: list[Finding] = []
     weights = _projection(source, names, len(series.columns))
     total, states, odd = np.zeros(len(dates)), np.zeros(len(dates), np.int8), []
-    for column, header, weight in zip(series.columns, series.headers, weights, strict=True):
+    axes = {}
+    for axis, column, header, weight in zip(
+        AXES, series.columns, series.headers, weights, strict=False
+    ):
         unit = _unit(header, grid.place, source, findings)
         values, own = parse_numbers(body.cells[column], grid, column, source, unit)
-        values *= weight * (MILLIMETRES[unit] / MILLIMETRES[source.quantity.unit])
-        total += values
+        values *= MILLIMETRES[unit] / MILLIMETRES[source.quantity.unit]
+        total += values * weight
+        if len(weights) > 1:
+            axes[axis] = values
         np.maximum(states, own, out=states)
         if (own > State.BLANK).any():
             odd.append((column, body.cells[column][own > State.BLANK]))
-    rows = dict(dates.items()) | {"station": names, "value": total, "state": states}
+    rows = dict(dates.items()) | {"station": names, "value": total, "state": states} | axes
     rows["row"] = dates.index.to_numpy(np.int32)
     return Piece(grid.place, series.columns[0], pd.DataFrame(rows, copy=False), odd, findings)
 

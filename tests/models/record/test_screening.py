@@ -72,7 +72,9 @@ def test_a_station_that_counts_negative_keeps_its_jumps():
 def test_declared_exclusions_and_resets_are_kept_to():
     levels, rows = creeping(), np.arange(30)
     levels[5] += 1000
-    readings, findings = screen(table(levels, excluded=rows == 5, reset=rows == 9))
+    readings, findings = screen(
+        table(levels, set_aside=np.where(rows == 5, EXCLUDED, None), reset=rows == 9)
+    )
     assert readings["status"][readings["status"] != ACCEPTED].to_dict() == {5: EXCLUDED}
     assert readings.index[readings["after_offset"]].tolist() == [9]
     assert findings == []

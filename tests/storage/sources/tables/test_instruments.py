@@ -83,6 +83,7 @@ def test_components_are_projected_on_the_sliding_direction():
         text, components=axes | {"up": "U"}, azimuth_deg=azimuth, plunge_deg=plunge
     )
     assert table["displacement_mm"].tolist() == pytest.approx([13, 13])
+    assert table[["east_mm", "north_mm", "up_mm", "oriented"]].iloc[0].tolist() == [3, 4, -12, True]
     with pytest.raises(InputError, match="no direction for B"):
         displacement(text, components=axes, azimuth_deg={"A": 0})
 
@@ -113,7 +114,7 @@ def test_a_declared_reset_is_joined_to_the_last_reading_that_counts():
         resets=[{"date": date(2020, 1, 3)}],
         exclusions=[{"date": datetime(2020, 1, 2, 12), "until": date(2020, 1, 3)}],
     )
-    assert table.query("not excluded")["displacement_mm"].tolist() == [100, 110, 110, 115]
+    assert table.query("set_aside.isna()")["displacement_mm"].tolist() == [100, 110, 110, 115]
     assert table["reset"].tolist() == [False, False, False, True, False]
     assert not findings
 
@@ -207,7 +208,7 @@ def test_a_scenario_has_whichever_drivers_its_file_has():
         {"column": "a", "stations": {"A": "a"}},
         {"components": {"east": "e", "north": "n"}},
         {"azimuth_deg": 20},
-        {"components": {"east": "e", "north": "n", "up": "u"}, "azimuth_deg": 20},
+        {"components": {"east": "e", "north": "n"}, "azimuth_deg": 20, "plunge_deg": 5},
         {"yearly_reset": "13-01"},
         {"exclusions": [{"date": date(2020, 2, 1), "until": date(2020, 1, 1)}]},
         {"timezone": "Beijing"},
