@@ -194,7 +194,7 @@ def notify(site: SiteFile) -> None:
     """Announce that data has landed, which starts a deployed refresh."""
     from slopecast.storage.site.file import open_site
 
-    name = open_site(site)[0].name
+    name = open_site(_checked(site))[0].name
     with_server()
     from slopecast.deployments.watcher import notify
 
@@ -216,11 +216,19 @@ def prune(
         print(f"{site.name}: deleted {files} files, {size / 1e6:.1f} MB")
 
 
+@app.command()
+def moved(site: SiteFile) -> None:
+    """Tell a site's store that the site file was moved or renamed."""
+    from slopecast.storage.site.file import record_move
+
+    say(f"{record_move(site).url} now belongs to {site}")
+
+
 def _checked(site: Path) -> str:
-    """A mistake in the site file is reported before the slow start of a server."""
+    """A faulty site file, or another site's store, is reported before a server starts."""
     from slopecast.storage.site.file import open_site, site_file
 
-    open_site(site)
+    open_site(site)[1].manifest()
     return str(site_file(site))
 
 

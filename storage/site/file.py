@@ -24,6 +24,7 @@ from slopecast.models.forecasters.registry import (
 )
 from slopecast.models.record.periods import Step
 from slopecast.storage.errors import InputError
+from slopecast.storage.store.lock import writing
 from slopecast.storage.store.store import Store
 
 from .alerts import AlertSettings
@@ -147,7 +148,7 @@ def open_site(path: str | Path, as_of: date | None = None) -> tuple[Site, Store]
         raise InputError(
             "\n".join(f"{file}: {_explain(each)}" for each in error.errors())
         ) from None
-    return site, Store(f"{store_root(file)}/{site.name}", as_of)
+    return site, Store(f"{store_root(file)}/{site.name}", as_of, file)
 
 
 def open_sites(paths: Iterable[str | Path]) -> list[tuple[Site, Store]]:
@@ -160,10 +161,27 @@ def namesakes(paths: Iterable[str | Path]) -> dict[str, str]:
     refused = {}
     for path in paths:
         with suppress(InputError):
-            name = open_site(path)[0].name
-            if first.setdefault(name, path) != path:
-                refused[str(path)] = f"{path} has the `name` of {first[name]}. Give each its own."
+            site, store = open_site(path)
+            store.manifest()  # A site that its store refuses must not keep the owner out.
+            if (earlier := first.setdefault(site.name, path)) != path:
+                refused[str(path)] = f"{path} has the `name` of {earlier}. Give each its own."
     return refused
+
+
+def record_move(path: str | Path) -> Store:
+    """Give a site its store back after the site file was moved or renamed. Returns the store."""
+    site, store = open_site(path)
+    if not (owner := store.owner()):
+        raise InputError(f"{store.url} belongs to no site yet. Run `slopecast refresh`.")
+    former = Path(owner.site_file)
+    if former.exists() and not former.samefile(site_file(path)) and site_name(former) == site.name:
+        raise InputError(
+            f"{former} is still there, and {store.url} belongs to it. Remove or rename that file "
+            "if it is an old copy of this site. Otherwise give this site another `name`."
+        )
+    with writing(Store(store.url)):
+        store.claim()
+    return store
 
 
 def site_name(path: str | Path) -> str:

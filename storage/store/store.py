@@ -14,15 +14,17 @@ from typing import Any
 import fsspec
 import pandas as pd
 from fsspec.implementations.local import LocalFileSystem
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from slopecast.storage.errors import InputError
 
 from . import lease
 from .objects import decode, encode, object_name
+from .owner import Owner
 
 FORMAT_VERSION = 1
 LEASES = "leases"
+_OWNER_FILE = "owner.json"
 
 # The name of a stored object, which is a hash of its content.
 Ref = str
@@ -75,6 +77,8 @@ class Store:
 
     url: str
     as_of: date | None = None
+    # The site that it was opened for. The store refuses any but the first that published in it.
+    site_file: Path | None = None
 
     def put(self, value: Any) -> Ref:
         blob = encode(value)
@@ -104,7 +108,32 @@ class Store:
         self.write(f"stages/{key}.json", json.dumps(outputs).encode())
         return outputs
 
+    def owner(self) -> Owner | None:
+        """The site that the store belongs to. None until a site has published in it."""
+        try:
+            return Owner.model_validate_json(self.read(_OWNER_FILE))
+        except FileNotFoundError:
+            return None
+        except ValidationError:
+            raise InputError(
+                f"{self.url}/{_OWNER_FILE} is damaged. Delete it, and refresh the site that the "
+                "store belongs to."
+            ) from None
+
+    def claim(self) -> None:
+        """Make the store belong to the site that it was opened for."""
+        if self._opened_for and self._opened_for != self.owner():
+            self.write(_OWNER_FILE, self._opened_for.model_dump_json(indent=1).encode())
+
     def manifest(self) -> Manifest:
+        """What is published. Refuses another site's store, and one of a newer format."""
+        owner = self._opened_for and self.owner()
+        if owner and self._opened_for and not owner.is_same_site(self._opened_for):
+            raise InputError(
+                f"{self.url} belongs to the site {owner.site_file}, and {self.site_file} has the "
+                "same `name`. If they are two sites, give this one another `name`. If it is the "
+                f'same site in a new place, run `slopecast moved "{self.site_file}"`.'
+            )
         try:
             content = json.loads(self.read(self._manifest_name))
         except FileNotFoundError:
@@ -127,6 +156,7 @@ class Store:
         manifest = self.manifest()
         yield manifest
         lease.confirm(self.files, self.path(LEASES))
+        self.claim()
         self.write(self._manifest_name, manifest.model_dump_json(indent=1).encode())
 
     def publish(self, command: str, outputs: Outputs) -> None:
@@ -191,6 +221,12 @@ class Store:
     def files(self) -> fsspec.AbstractFileSystem:
         # A cached listing would hide what another machine has just written.
         return fsspec.url_to_fs(self.url, use_listings_cache=False)[0]
+
+    @cached_property
+    def _opened_for(self) -> Owner | None:
+        if not self.site_file:
+            return None
+        return Owner.of(self.site_file, self._root if self.is_local else None)
 
     @cached_property
     def _root(self) -> str:

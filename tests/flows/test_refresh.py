@@ -67,6 +67,10 @@ def recomputed(site):
     }
 
 
+def headline(bulletin):
+    return bulletin.read_text().partition('<section id="headline"')[2].partition("</section>")[0]
+
+
 def test_every_station_gets_an_issued_forecast_with_intervals(refreshed):
     forecast = published(refreshed)["forecast"].query("model == 'issued'")
     assert len(forecast) == 3 * 6
@@ -180,7 +184,9 @@ def test_the_stacked_path_stores_what_separate_fits_give(record, tmp_path):
 def test_an_alarm_is_published_and_announced_although_training_fails(tmp_path, api, monkeypatch):
     site = make_site(tmp_path, simulate(years=3), name="failing")
     refresh(str(site))
-    forecast = published(site)["forecast"]
+    forecast, bulletin = published(site)["forecast"], tmp_path / "store/failing/bulletin.html"
+    # The record is old, so the headline gives the level at its end as a reason.
+    assert "alarm" not in headline(bulletin).lower()
     for moved_mm in 150, 600, 3000:
         append_month(site, moved_mm)
 
@@ -193,7 +199,7 @@ def test_an_alarm_is_published_and_announced_although_training_fails(tmp_path, a
     tables = published(site)
     assert tables["alerts"]["level"].iloc[-1] == "alarm"
     assert tables["forecast"].equals(forecast)
-    assert "alarm" in (tmp_path / "store/failing/bulletin.html").read_text()
+    assert "alarm" in headline(bulletin).lower()
 
     def alarms():
         events = api.events("slopecast.alert.changed", "failing")
@@ -242,6 +248,19 @@ def test_a_fleet_never_runs_two_sites_under_one_name(tmp_path):
     with pytest.raises(RunError, match=r"second.*has the `name` of .*first"):
         fleet([str(site) for site in sites])
     assert [site.with_name("store").exists() for site in sites] == [True, False]
+
+
+def test_a_namesake_is_refused_and_leaves_the_owners_store_as_it_was(tmp_path, monkeypatch):
+    monkeypatch.setenv("SLOPECAST_STORE", str(tmp_path / "store"))
+    north, south = (str(make_site(tmp_path / name, simulate(years=2))) for name in "ns")
+    refresh(north)
+    before = fingerprint(tmp_path / "store")
+    for run in refresh, prepare, backtest, lambda site: refresh(site, date(2025, 6, 30)):
+        with pytest.raises(InputError, match="belongs to the site"):
+            run(south)
+    assert fingerprint(tmp_path / "store") == before
+    with pytest.raises(RunError, match=r"1 of 2 sites failed.\n.*s/site.toml: .* belongs to"):
+        fleet([south, north])
 
 
 def test_an_unchanged_refresh_loads_no_heavy_library(site, prefect_server, monkeypatch):

@@ -44,4 +44,5 @@ def test_a_refresh_keeps_its_issued_forecasts_and_verifies_them(site, prefect_se
     refresh(str(site))
     store = open_site(site)[1]
     assert issued_mm(store) == ISSUED_MM | {origin: issued_mm(store)[origin]}
+    assert store.owner().site_file == str(site)
     assert store.table("verification")["observed_mm"].count() == 3
