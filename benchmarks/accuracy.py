@@ -16,7 +16,7 @@ from accuracy_peers import CACHE, PEERS, peer_forecasts
 from harness import COMMAND, real_site, show, timed
 
 from slopecast.deployments.notebook import backtest_in_memory
-from slopecast.models.evaluation.scoring import backtest_table
+from slopecast.models.evaluation.scoring import backtest_table, error_scores
 from slopecast.models.forecasters.registry import ISSUED, NAIVE_RULES
 from slopecast.models.record.alignment import align
 from slopecast.models.record.record import Record
@@ -65,7 +65,7 @@ def scored(rows: pd.DataFrame, record: Record, first_origin: int) -> pd.DataFram
     rows = rows.join(starts.rename("start_mm"), on=["origin", "station"], how="inner")
     rows = rows[rows["horizon"].isin(HORIZONS)].dropna(subset="observed_mm")
     observed = rows["observed_mm"]
-    rows = rows.assign(error=rows["displacement_mm"] - observed, moved=observed - rows["start_mm"])
+    rows = rows.assign(moved=observed - rows["start_mm"])
     for level in 80, 95:
         low, high = rows[f"lower_{level}_mm"], rows[f"upper_{level}_mm"]
         missed = (low - observed).clip(lower=0) + (observed - high).clip(lower=0)
@@ -74,26 +74,27 @@ def scored(rows: pd.DataFrame, record: Record, first_origin: int) -> pd.DataFram
     return rows.reset_index(drop=True)
 
 
-def rmse(errors: pd.Series) -> float:
-    return float(np.sqrt(np.mean(errors**2)))
+def scores(cases: pd.DataFrame, *by: str) -> pd.DataFrame:
+    keys = [cases[name] for name in by]
+    return error_scores(cases["observed_mm"], cases["displacement_mm"], keys).sort_index()
 
 
 def ratio(cases: pd.DataFrame, rivals: list[str]) -> float:
     """`issued`'s RMSE over the best rival's, as a geometric mean over the horizons."""
-    table = cases.pivot_table("error", "horizon", "model", rmse)
+    table = scores(cases, "horizon", "model")["rmse_mm"].unstack()
     return float(np.exp(np.log(table[ISSUED] / table[rivals].min(axis=1)).mean()))
 
 
 def against_the_best(cases: pd.DataFrame) -> Iterator[dict[str, object]]:
     for (site, horizon), own in cases.groupby(["site", "horizon"]):
-        errors = own.groupby("model")["error"]
-        squared, absolute = errors.agg(rmse), errors.agg(lambda each: each.abs().mean())
+        errors = scores(own, "model")
+        squared, absolute = errors["rmse_mm"], errors["mae_mm"]
         fast = own[own["moved"] > own["moved"].quantile(FAST_QUANTILE)]
-        in_fast = fast.groupby("model")["error"].agg(rmse)
+        in_fast = scores(fast, "model")["rmse_mm"]
         yield {
             "site": site,
             "horizon": horizon,
-            "cases": errors.size()[ISSUED],
+            "cases": errors["cases"][ISSUED],
             "best peer by RMSE": squared[RIVALS].idxmin(),
             **{
                 title: f"{values[ISSUED]:.3g} / {values[RIVALS].min():.3g}"
@@ -117,7 +118,7 @@ def real() -> None:
     measures = [*covered, "80% interval score", "95% interval score"]
     intervals = first.groupby(["site", "model"])[measures].mean()
     show("Intervals at horizon 1", intervals.reset_index(), digits=1)
-    every = cases.pivot_table("error", "model", ["site", "horizon"], rmse)
+    every = scores(cases, "model", "site", "horizon")["rmse_mm"].unstack(["site", "horizon"])
     every.columns = [f"{site} {horizon}" for site, horizon in every.columns]
     show("Every model's RMSE in mm", every.reset_index())
 

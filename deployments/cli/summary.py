@@ -3,8 +3,7 @@
 from datetime import date
 from pathlib import Path
 
-import pandas as pd
-
+from slopecast.models.evaluation.scoring import metrics_table
 from slopecast.models.forecasters.registry import ISSUED
 from slopecast.storage.site.file import open_site
 
@@ -32,11 +31,9 @@ def refresh_summary(path: Path, as_of: date | None) -> str:
 
 
 def backtest_summary(path: Path) -> str:
-    metrics = open_site(path)[1].table("metrics")
+    metrics = metrics_table(open_site(path)[1].table("backtest"), by=["model", "horizon"])
     if metrics.empty:
         return "No forecast has a reading to be scored against. Try an earlier --first-origin."
-    squared = metrics.assign(squared=metrics["cases"] * metrics["rmse_mm"] ** 2)
-    totals = squared.groupby(["model", "horizon"], sort=False)[["squared", "cases"]].sum()
-    rmse: pd.DataFrame = ((totals["squared"] / totals["cases"]) ** 0.5).unstack(sort=False)
-    rmse["cases"] = totals["cases"].groupby("model").first()
+    rmse = metrics.set_index(["model", "horizon"])["rmse_mm"].unstack(sort=False)
+    rmse["cases"] = metrics.groupby("model")["cases"].first()
     return f"RMSE in mm over all stations, by horizon:\n{rmse.to_string(float_format='%.2f')}"

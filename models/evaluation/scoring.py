@@ -1,16 +1,43 @@
-"""Forecast arrays as tables, and their scores."""
+"""The one scorer: which forecasts can be scored, and what each score means."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from slopecast.models.arrays import Floats
+from slopecast.models.arrays import Floats, Integers
+from slopecast.models.record.history import History
 from slopecast.models.record.periods import shifted
 from slopecast.models.record.record import Record
 
 QUANTITIES = ["displacement_mm", "lower_80_mm", "upper_80_mm", "lower_95_mm", "upper_95_mm"]
 FORECAST_COLUMNS = ["station", "model", "origin", "horizon", "date", *QUANTITIES]
+
+
+def observed_mm(
+    truth: History, start_day: Floats, period: Integers, station: Integers | int
+) -> Floats:
+    """The readings that forecasts are scored against. The three arrays broadcast together.
+
+    `start_day` is the `day_number` of the reading that a forecast started from, which may lie
+    well before its origin. `period` is its target, and `station` a column of `truth`. The result
+    is NaN where the target has no reading, lies outside `truth`, or is parted from the start by an
+    instrument's offset: the movement across one is unknown.
+    """
+    last_offset_day = np.maximum.accumulate(
+        np.where(truth.after_offset, truth.reading_day, -np.inf)
+    )
+    target = period.clip(0, len(truth) - 1), station
+    comparable = (period == target[0]) & (last_offset_day[target] <= start_day)
+    return np.where(comparable, truth.displacement_mm[target], np.nan)
+
+
+def recorded_mm(record: Record, start_day: Floats, period: Integers, station: Integers) -> Floats:
+    """`observed_mm` as the record is judged now. `station` counts in `record.stations`."""
+    if not len(record) or not (truth := record.at(-1)).stations:
+        return np.full(len(period), np.nan)
+    column = pd.Index(truth.stations).get_indexer(record.stations)[station]
+    return np.where(column >= 0, observed_mm(truth, start_day, period, column), np.nan)
 
 
 def backtest_table(record: Record, forecasts: Mapping[str, Floats]) -> pd.DataFrame:
@@ -20,11 +47,8 @@ def backtest_table(record: Record, forecasts: Mapping[str, Floats]) -> pd.DataFr
     """
     stacked = np.stack(list(forecasts.values())).transpose(2, 0, 1, 3, 4)
     station, model, origin, ahead = cases = np.nonzero(np.isfinite(stacked[..., 0]))
-    observed = np.full((len(record) + stacked.shape[3], len(record.stations)), np.nan)
-    if len(record):
-        history = record.at(-1)
-        observed[: len(record), record.columns(history)] = history.displacement_mm
     origins = record.dates[origin]
+    start_day = record.last_reading_day[origin, station]
     table = {
         "station": pd.array(record.stations, dtype="str")[station],
         "model": pd.array(list(forecasts), dtype="str")[model],
@@ -32,36 +56,49 @@ def backtest_table(record: Record, forecasts: Mapping[str, Floats]) -> pd.DataFr
         "horizon": ahead + 1,
         "date": shifted(origins, ahead + 1, record.step).astype("datetime64[us]"),
         **dict(zip(QUANTITIES, stacked[cases].T, strict=True)),
-        "observed_mm": observed[origin + ahead + 1, station],
+        "observed_mm": recorded_mm(record, start_day, origin + ahead + 1, station),
         "origin_mm": forecasts["no_change"][origin, station, 0, 0],
     }
     return pd.DataFrame(table)
 
 
-def metrics_table(backtest: pd.DataFrame) -> pd.DataFrame:
-    """Scores on the rows that have a reading. Skill is 1 - RMSE / RMSE of no change on those."""
-    cases = backtest.dropna(subset="observed_mm")
-    observed = cases["observed_mm"]
-    error = cases["displacement_mm"] - observed
-    keys = [cases["station"], cases["model"], cases["horizon"]]
-    terms = pd.DataFrame(
-        {
-            "squared": error**2,
-            "absolute": error.abs(),
-            "spread": (observed - observed.groupby(keys).transform("mean")) ** 2,
-            "no_change": (cases["origin_mm"] - observed) ** 2,
-            "inside_80": observed.between(cases["lower_80_mm"], cases["upper_80_mm"]),
-            "inside_95": observed.between(cases["lower_95_mm"], cases["upper_95_mm"]),
-        }
-    ).groupby(keys, sort=False)
-    means = terms.mean()
+def error_scores(observed: pd.Series, forecast: pd.Series, by: Sequence[pd.Series]) -> pd.DataFrame:
+    """`cases`, `rmse_mm`, `mae_mm` and `r2` of each group, over the cases that have both values.
+
+    R² is 1 - the mean squared error / the variance of the observations, NaN if they do not vary.
+    """
+    error = forecast - observed
+    terms = {
+        "squared": error**2,
+        "absolute": error.abs(),
+        "observed": observed.where(error.notna()),
+    }
+    groups = pd.DataFrame(terms).groupby(list(by), sort=False, dropna=False)
+    means, variance = groups.mean(), groups["observed"].var(ddof=0)
     scores = {
-        "cases": terms.size(),
+        "cases": groups["squared"].count(),
         "rmse_mm": means["squared"] ** 0.5,
         "mae_mm": means["absolute"],
-        "r2": 1 - means["squared"] / means["spread"].replace(0, np.nan),
-        "skill": 1 - (means["squared"] / means["no_change"].replace(0, np.nan)) ** 0.5,
-        "coverage_80": means["inside_80"],
-        "coverage_95": means["inside_95"],
+        "r2": 1 - means["squared"] / variance.where(variance > 1e-12),
     }
-    return pd.DataFrame(scores).reset_index()
+    return pd.DataFrame(scores)
+
+
+def skill(rmse_mm: pd.Series, no_change_rmse_mm: pd.Series) -> pd.Series:
+    """1 - RMSE / the RMSE of no change. NaN where no change made no error."""
+    return 1 - rmse_mm / no_change_rmse_mm.where(no_change_rmse_mm > 0)
+
+
+def metrics_table(
+    backtest: pd.DataFrame, by: Sequence[str] = ("station", "model", "horizon")
+) -> pd.DataFrame:
+    """The scores and interval coverage of the backtest's rows that have an `observed_mm`."""
+    cases = backtest.dropna(subset="observed_mm")
+    observed, keys = cases["observed_mm"], [cases[name] for name in by]
+    scores = error_scores(observed, cases["displacement_mm"], keys)
+    no_change = error_scores(observed, cases["origin_mm"], keys)
+    scores["skill"] = skill(scores["rmse_mm"], no_change["rmse_mm"])
+    for percent in 80, 95:
+        inside = observed.between(cases[f"lower_{percent}_mm"], cases[f"upper_{percent}_mm"])
+        scores[f"coverage_{percent}"] = inside.groupby(keys, sort=False).mean()
+    return scores.reset_index()

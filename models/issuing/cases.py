@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from slopecast.models.arrays import Flags, Floats, Integers
+from slopecast.models.evaluation.scoring import observed_mm
 from slopecast.models.record.history import History
 from slopecast.models.record.record import Record
 
@@ -45,15 +46,9 @@ class Starts:
         earlier = slice(max(origin - _REMEMBERED_ORIGINS - horizon, 0), origin)
         stations = np.arange(len(columns))[:, None]
         targets = np.arange(earlier.start, origin)[:, None, None] + np.arange(1, horizon + 1)
-        read = np.minimum(targets, origin), stations
         start = self._period[earlier, columns, None], stations
         start_mm = self.reading_mm[earlier, columns, None]
-        levels, offsets = history.displacement_mm, history.after_offset.cumsum(axis=0)
-        known = (
-            (targets <= origin)
-            & np.isfinite(levels[read])
-            & (levels[start] == start_mm)
-            & (offsets[start] == offsets[read])
-        )
-        moved = np.where(known, levels[read] - start_mm, 0)
-        return Cases((earlier, columns), moved, known, origin - read[0])
+        moved = observed_mm(history, history.reading_day[start], targets, stations) - start_mm
+        known = np.isfinite(moved) & (history.displacement_mm[start] == start_mm)
+        age = origin - np.minimum(targets, origin)
+        return Cases((earlier, columns), np.where(known, moved, 0), known, age)

@@ -91,6 +91,20 @@ class Record:
         on_time = (latest >= 0) & (lag_days < STOPPED_AFTER_INTERVALS * usual_days)
         return np.asarray(read_in_period | on_time)
 
+    @cached_property
+    def last_reading_day(self) -> Floats:
+        """(periods, stations): the `day_number` of the last reading accepted at each origin."""
+        rows, end = self._rows, len(self)
+        days = np.full((end + 1, len(self.stations)), -np.inf)
+        lasting = rows.accepted_until >= end
+        first_counted = rows.accepted_from[lasting].clip(0, end), rows.station[lasting]
+        np.maximum.at(days, first_counted, rows.day[lasting])
+        days = np.maximum.accumulate(days)
+        for row in np.flatnonzero(~lasting):
+            counted = slice(rows.accepted_from[row], rows.accepted_until[row]), rows.station[row]
+            days[counted] = np.maximum(days[counted], rows.day[row])
+        return days[:end]
+
     def _drivers_at(self, origin: int) -> dict[str, Floats]:
         columns = self._driver_columns
         provisional = columns.get(PROVISIONAL + RAINFALL)

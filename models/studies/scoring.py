@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from slopecast.models.arrays import Floats
+from slopecast.models.evaluation.scoring import error_scores, observed_mm, skill
 from slopecast.models.forecasters.base import Predictor
 from slopecast.models.forecasters.registry import NAIVE_RULES, Model
 from slopecast.models.record.history import History
@@ -34,36 +35,27 @@ def rolling_forecasts(
 ) -> pd.DataFrame:
     """One station's forecasts from each origin, as far as `truth` goes. Origins index `truth`."""
     starts = np.fromiter(origins, dtype=np.int64)
-    paths = np.array([predict(history_at(origin), horizon)[0] for origin in starts.tolist()])
+    histories = [history_at(origin) for origin in starts.tolist()]
+    paths = np.array([predict(history, horizon)[0] for history in histories])
+    start_day = np.array([np.nanmax(history.reading_day[:, 0]) for history in histories])
     row, ahead = np.nonzero(starts[:, None] + np.arange(1, horizon + 1) < len(truth))
     targets = starts[row] + ahead + 1
-    # Movement across an instrument's offset is unknown, so such a case cannot be scored.
-    offsets = np.cumsum(truth.after_offset[:, 0])
-    comparable = offsets[targets] == offsets[starts[row]]
     return pd.DataFrame(
         {
             "origin": truth.dates[starts[row]].astype("datetime64[us]"),
             "horizon": ahead + 1,
             "date": truth.dates[targets].astype("datetime64[us]"),
-            "observed_mm": np.where(comparable, truth.displacement_mm[targets, 0], np.nan),
+            "observed_mm": observed_mm(truth, start_day[row], targets, 0),
             "forecast_mm": paths[row, ahead],
         }
     )
 
 
-def scores(observed_mm: Floats, forecast_mm: Floats) -> dict[str, float]:
-    """Over the cases that have both. R² is NaN where the observations do not vary."""
-    known = np.isfinite(observed_mm) & np.isfinite(forecast_mm)
-    if not known.any():
-        return {"cases": 0, "rmse_mm": np.nan, "mae_mm": np.nan, "r2": np.nan}
-    errors = (forecast_mm - observed_mm)[known]
-    squared, variance = np.mean(errors**2), observed_mm[known].var()
-    return {
-        "cases": len(errors),
-        "rmse_mm": np.sqrt(squared),
-        "mae_mm": np.abs(errors).mean(),
-        "r2": 1 - squared / variance if variance > 1e-12 else np.nan,
-    }
+def scores(observed: Floats, forecast: Floats) -> dict[str, float]:
+    """The scorer's `error_scores` of one series, in millimetres."""
+    one_group = pd.Series(np.zeros(len(observed)))
+    table = error_scores(pd.Series(observed), pd.Series(forecast), [one_group])
+    return dict(table.reindex([0.0]).fillna({"cases": 0}).to_dict("records")[0])
 
 
 def score_table(forecasts: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
@@ -72,15 +64,12 @@ def score_table(forecasts: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame
     `skill` is 1 - RMSE / the RMSE of no change, where that rule is among the forecasts.
     """
     groups = ["protocol", *by]
-    labels = [*groups, "model", "seed"]
-    table = pd.DataFrame(
-        dict(zip(labels, label, strict=True))
-        | scores(cases["observed_mm"].to_numpy(), cases["forecast_mm"].to_numpy())
-        for label, cases in forecasts.groupby(labels, sort=False, dropna=False)
-    ).astype({"seed": "Int64"})
-    no_change = table["rmse_mm"].where((table["model"] == "no_change") & (table["rmse_mm"] > 0))
+    labels = [forecasts[name] for name in (*groups, "model", "seed")]
+    table = error_scores(forecasts["observed_mm"], forecasts["forecast_mm"], labels)
+    table = table.reset_index().astype({"seed": "Int64"})
+    no_change = table["rmse_mm"].where(table["model"] == "no_change")
     reference = no_change.groupby([table[name] for name in groups], dropna=False).transform("first")
-    return table.assign(skill=1 - table["rmse_mm"] / reference)
+    return table.assign(skill=skill(table["rmse_mm"], reference))
 
 
 def look_ahead_table(scored: pd.DataFrame) -> Table:
