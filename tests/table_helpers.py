@@ -26,9 +26,9 @@ def judged(parsed):
     return parsed.table, parsed.remarks + found
 
 
-def displacement(content, as_of=None, **settings):
+def displacement(content, as_of=None, latest=None, **settings):
     source = DisplacementSource(path="", **settings)
-    return judged(read_displacement(files_of(content), source, as_of))
+    return judged(read_displacement(files_of(content), source, as_of, latest))
 
 
 def driver(name, content, as_of=None, clock=None, **settings):

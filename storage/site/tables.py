@@ -80,7 +80,7 @@ class TableFormat(Section):
         None, description="A strptime format, or `excel`, `unix` or `unix_ms` for numbered dates."
     )
     timezone: TimeZone | None = Field(
-        None, description="The site's zone, to which times that carry an offset are converted."
+        None, description="The zone of the site's clock. Times with an offset are converted to it."
     )
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     separator: str | None = Field(
@@ -89,12 +89,26 @@ class TableFormat(Section):
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = Field(
         None, description="A text file's encoding, if not UTF-8, UTF-16, GB18030 or Windows-1252."
     )
+    unit: Unit | None = Field(None, description="The values' unit, if the header does not give it.")
+    scale: float = Field(
+        1.0,
+        gt=0,
+        allow_inf_nan=False,
+        description="Multiplies the values, before the unit: 0.1 for tenths of a millimetre.",
+    )
+    ignore: list[str] = Field(
+        [], description="Headers of columns, and names of stations, that are left out on purpose."
+    )
     missing: list[str | float] = Field(
         [], description="Texts and numbers that mean no reading, besides the usual ones."
     )
     duplicates: Literal["report", "last"] = Field(
         "report", description="`last` takes the later of one file's rows that disagree."
     )
+
+    def ignores(self, *names: str) -> bool:
+        """Whether `ignore` lists any of these names for one column or station."""
+        return not {name.casefold() for name in self.ignore}.isdisjoint(map(str.casefold, names))
 
 
 class TableSource(TableFormat):
@@ -104,7 +118,6 @@ class TableSource(TableFormat):
         "long", description="`ncdc` reads the Three Gorges workbooks."
     )
     column: Column | None = Field(None, description="The values' header or position.")
-    unit: Unit | None = Field(None, description="The values' unit, if the header does not give it.")
     station_column: Column | None = Field(None, description="The stations' header or position.")
     station: str | None = Field(
         None, description="The one station to read, or the name of a table's only station."
@@ -192,6 +205,12 @@ class DisplacementSource(TableSource):
     @property
     def holds_amounts(self) -> bool:
         return self.values == "increments"
+
+    def has_components(self, station: str) -> bool:
+        """Whether the station's movement is read from east and north columns."""
+        if isinstance(self.stations, dict):
+            return isinstance(self.stations.get(station), Components)
+        return self.azimuth_deg is not None
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:

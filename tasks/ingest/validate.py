@@ -1,6 +1,8 @@
 """Fetch, read and validate the monitoring tables."""
 
+from collections.abc import Callable
 from datetime import date, datetime
+from functools import partial
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -9,6 +11,7 @@ from slopecast.models.findings import Finding, findings_table
 from slopecast.storage.errors import InputError, SourceUnavailableError
 from slopecast.storage.site.tables import DisplacementSource, TableSource
 from slopecast.storage.sources.files import SourceFile
+from slopecast.storage.sources.tables.clocks import latest_possible
 from slopecast.storage.sources.tables.read import (
     Parsed,
     empty_driver,
@@ -25,8 +28,11 @@ Source = TypeVar("Source", bound=TableSource)
 
 def load_displacement(store: Store, source: DisplacementSource, as_of: date | None) -> Outputs:
     """`table`, `findings`, `checks` and `files`. An unusable table raises, and writes nothing."""
+    if as_of and as_of > latest_possible(source.timezone).date():
+        raise InputError(f"`--as-of` {as_of} is in the future. Give today or an earlier day.")
     files = fetch_files("displacement", source.path)
-    return validate_displacement(store, files, _placeless(source), as_of, _next_year())
+    validate = partial(validate_displacement, store, files, _placeless(source), as_of)
+    return _by_the_clock(store, validate, source)
 
 
 def load_driver(
@@ -38,9 +44,17 @@ def load_driver(
         files = fetch_files(name, source.path)
     except (InputError, SourceUnavailableError) as error:
         fault = str(error)
-    return validate_driver(
-        store, name, files, fault, _placeless(source), as_of, clock, _next_year()
-    )
+    validate = partial(validate_driver, store, name, files, fault, _placeless(source), as_of, clock)
+    return _by_the_clock(store, validate, source)
+
+
+def _by_the_clock(
+    store: Store, validate: Callable[[datetime], Outputs], source: TableSource
+) -> Outputs:
+    """The time enters the stage's key only while a row lies ahead of it, so others stay cached."""
+    outputs, latest = validate(datetime.max), latest_possible(source.timezone)
+    ahead = datetime.fromisoformat(store.get(outputs["newest"])) > latest
+    return validate(latest) if ahead else outputs
 
 
 @stage
@@ -49,16 +63,14 @@ def validate_displacement(
     files: list[SourceFile],
     source: DisplacementSource,
     as_of: date | None,
-    last_year: int,
+    latest: datetime,
 ) -> dict[str, Any]:
     """Read the displacement files, and check them."""
-    parsed = read_displacement(files, source, as_of, last_year)
+    parsed = read_displacement(files, source, as_of, latest)
     checks, findings = _check(parsed, source)
-    if errors := [finding.message for finding in findings if finding.severity == "error"]:
-        raise InputError("\n".join(errors))
     if parsed.table["set_aside"].notna().all():
         raise InputError(_no_values(files, as_of))
-    return _outputs(parsed.table, findings, checks, files)
+    return _outputs(parsed.table, findings, checks, files, parsed.newest)
 
 
 @stage
@@ -70,13 +82,13 @@ def validate_driver(
     source: TableSource,
     as_of: date | None,
     clock: datetime,
-    last_year: int,
+    latest: datetime,
 ) -> dict[str, Any]:
     """Read a driver's files, and check them."""
     parsed = Parsed(empty_driver(source), [], [])
     if not fault:
         try:
-            parsed = read_driver(files, source, as_of, clock, last_year)
+            parsed = read_driver(files, source, as_of, clock, latest)
         except InputError as error:
             fault = str(error)
     checks, findings = _check(parsed, source)
@@ -87,7 +99,7 @@ def validate_driver(
         message = f"{fault or _no_values(files, as_of)} The run goes on without this driver."
         findings.insert(0, Finding(name, "unusable source", "error", message))
         table = empty_driver(source)
-    return _outputs(table, findings, checks, files)
+    return _outputs(table, findings, checks, files, parsed.newest)
 
 
 def _check(parsed: Parsed, source: TableSource) -> tuple[pd.DataFrame, list[Finding]]:
@@ -101,13 +113,18 @@ def _check(parsed: Parsed, source: TableSource) -> tuple[pd.DataFrame, list[Find
 
 
 def _outputs(
-    table: pd.DataFrame, findings: list[Finding], checks: pd.DataFrame, files: list[SourceFile]
+    table: pd.DataFrame,
+    findings: list[Finding],
+    checks: pd.DataFrame,
+    files: list[SourceFile],
+    newest: datetime,
 ) -> dict[str, Any]:
     return {
         "table": table,
         "findings": findings_table(findings),
         "checks": checks,
         "files": [file.model_dump() for file in files],
+        "newest": newest.isoformat(),
     }
 
 
@@ -121,7 +138,3 @@ def _no_values(files: list[SourceFile], as_of: date | None) -> str:
 def _placeless(source: Source) -> Source:
     """The files' digests stand for the path, which may move, or hold credentials."""
     return source.model_copy(update={"path": ""})
-
-
-def _next_year() -> int:
-    return date.today().year + 1

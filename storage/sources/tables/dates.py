@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from slopecast.storage.errors import InputError
 from slopecast.storage.site.tables import DateOrder, TableFormat
 
+from .faults import are_stray
 from .grids import Place
 from .numbers import as_text
 
@@ -30,11 +31,15 @@ _TIME = re.compile(
 _PACKED = r"^((?:19|20)\d\d)(\d\d)(\d\d)[T _]?(\d\d)(\d\d)(\d\d)?(Z?)$"
 _YEAR_FIRST = re.compile(r"(\d{4})[-/. 年]+(\d\d?)(?:月|[-/. 月]+(\d\d?)[日号]?)?")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{4}|\d\d)")
+_MONTH = re.compile(r"\D*\d{4}\D*|\d{4}\D?\d\d?\D?|\d\d?\D\d{4}")
 _EPOCHS = {"excel": ("1899-12-30", 86400), "unix": ("1970", 1), "unix_ms": ("1970", 1e-3)}
 
 
 def parse_dates(cells: pd.Series, place: Place, column: int, form: TableFormat) -> pd.DataFrame:
-    """`date`, on the local clock and NaT where unreadable, and `offset_min` if any has one."""
+    """`date`, on the local clock and NaT where unreadable.
+
+    If any cell needs them, also `offset_min`, and `whole_month` for a month without a day.
+    """
     if cells.dtype == "str" and not form.date_format:
         with suppress(pa.ArrowInvalid):
             cells = pa.array(cells).cast(pa.timestamp("us")).to_pandas().set_axis(cells.index)
@@ -56,7 +61,7 @@ def parse_dates(cells: pd.Series, place: Place, column: int, form: TableFormat) 
     if form.timezone and "offset_min" in dates:
         utc = dates["date"] - pd.to_timedelta(dates["offset_min"], unit="min")
         converted = _local(utc.dt.tz_localize("UTC").dt.tz_convert(form.timezone))
-        dates = converted.fillna({"date": dates["date"]})
+        dates = dates.assign(**converted.fillna({"date": dates["date"]}))
     return dates
 
 
@@ -89,7 +94,9 @@ def _formatted(text: pd.Series, date_format: str) -> pd.DataFrame:
         times = pd.to_datetime(text, format=date_format, errors="coerce", utc="%z" in date_format)
     except (ValueError, re.error) as error:
         raise InputError(f"`date_format`: {error}. Write one such as `%d.%m.%Y`.") from None
-    return _local(times if re.search("%[dj]", date_format) else times + pd.offsets.MonthEnd(0))
+    if re.search("%[dj]", date_format):
+        return _local(times)
+    return _local(times + pd.offsets.MonthEnd(0)).assign(whole_month=True)
 
 
 def _spelled(text: pd.Series, place: Place, column: int, order: DateOrder | None) -> pd.DataFrame:
@@ -100,20 +107,28 @@ def _spelled(text: pd.Series, place: Place, column: int, order: DateOrder | None
     order = order or _order(day.drop_duplicates(), place, column)
     codes, days = day.factorize()
     midnight = np.array([_day(each, order) for each in days], dtype="datetime64[us]")[codes]
+    whole_month = np.array([bool(_MONTH.fullmatch(each)) for each in days])[codes]
     codes, times = time.factorize()
     seconds, offset = np.array([_time(each) for each in times]).reshape(-1, 2)[codes].T
     dates = pd.DataFrame(
         {"date": midnight + np.round(seconds * 1e6).astype("timedelta64[us]")}, text.index
     )
+    if whole_month.any():
+        dates["whole_month"] = whole_month
     return dates if np.isnan(offset).all() else dates.assign(offset_min=offset.astype(np.float32))
 
 
-def _order(days: pd.Series, place: Place, column: int) -> DateOrder:
-    """The only order that fits the file's dates."""
-    days = days[[bool(_YEAR_LAST.fullmatch(day)) for day in days]]
+def _order(days: pd.Series, place: Place, column: int) -> DateOrder | None:
+    """The only order that fits the file's dates, but for a stray one. None if none is needed."""
+    year_last = np.array([bool(_YEAR_LAST.fullmatch(day)) for day in days], bool)
+    others, days = days[~year_last], days[year_last]
     readings = {order: [_day(day, order) for day in days] for order in ORDERS}
-    possible = [any(each) for each in zip(*readings.values(), strict=True)]
-    fitting = [order for order in ORDERS if list(map(bool, readings[order])) == possible]
+    possible = sum(any(each) for each in zip(*readings.values(), strict=True))
+    misses = {order: possible - sum(map(bool, readings[order])) for order in ORDERS}
+    fewest = min(misses.values())
+    fitting = [order for order in ORDERS if misses[order] == fewest]
+    if fewest and not are_stray(fewest, sorted(misses.values())[1]):
+        fitting = []
     doubtful = [
         index
         for index in range(len(days))
@@ -121,6 +136,8 @@ def _order(days: pd.Series, place: Place, column: int) -> DateOrder:
     ]
     if fitting and not doubtful:
         return fitting[0]
+    if are_stray(len(days), sum(map(is_date, others))):
+        return None
     index = doubtful[0] if doubtful else 0
     if fitting:
         cause = "the file does not tell which part is the day"
@@ -131,7 +148,7 @@ def _order(days: pd.Series, place: Place, column: int) -> DateOrder:
     raise InputError(f"{address}: `{days.iloc[index]}` is in doubt, for {cause}. Set {choices}.")
 
 
-def _day(text: str, order: DateOrder) -> datetime | None:
+def _day(text: str, order: DateOrder | None) -> datetime | None:
     """A month without a day stands for its last."""
     if packed := re.fullmatch(r"((?:19|20)\d\d)(\d\d)(\d\d)?", text):
         year, month, day = packed.groups()
@@ -139,7 +156,7 @@ def _day(text: str, order: DateOrder) -> datetime | None:
         return None
     elif parts := _YEAR_FIRST.fullmatch(text):
         year, month, day = parts.groups()
-    elif parts := _YEAR_LAST.fullmatch(text):
+    elif order and (parts := _YEAR_LAST.fullmatch(text)):
         year, month, day = (parts[order.index(part) + 1] for part in "ymd")
         if len(year) == 2:
             year = datetime.strptime(year, "%y").year

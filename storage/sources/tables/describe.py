@@ -19,10 +19,11 @@ from slopecast.storage.sources.files import SourceFile, fetch
 
 from .expectations import when
 from .grids import open_grids
-from .headers import Header, find_header, has_other_unit, plain, unit_in, without_unit
+from .headers import Header, NoUnitError, find_header, has_other_unit, plain, unit_in, without_unit
 from .ncdc import year_sheets
 from .numbers import MISSING_WORDS
 from .read import read_displacement, read_driver
+from .rows import spare_columns
 
 _CLEAR_FALL_MM = 100.0
 _INTRODUCTION = """\
@@ -98,7 +99,10 @@ def _drafts(path: Path, file: SourceFile, doubts: list[str]) -> Iterator[_Draft]
     drafts, faults = [], []
     for grid in grids:
         try:
-            own = list(_drafts_of(find_header(grid, form), path, doubts))
+            blocks = find_header(grid, form).blocks()
+            own = [draft for block in blocks for draft in _drafts_of(block, path, doubts)]
+            if blocks[1:]:
+                own = _across_blocks(own)
         except InputError as error:
             faults.append(str(error))
             continue
@@ -108,6 +112,18 @@ def _drafts(path: Path, file: SourceFile, doubts: list[str]) -> Iterator[_Draft]
     if not drafts:
         doubts.append(faults[0] if faults else f"Nothing in {file.name} was recognised.")
     yield from drafts
+
+
+def _across_blocks(drafts: list[_Draft]) -> list[_Draft]:
+    """One draft for each quantity, since tables that stand side by side are read together."""
+    merged: dict[str, _Draft] = {}
+    for draft in drafts:
+        first = merged.setdefault(draft.section, draft)
+        if first.settings.get("column") != draft.settings.get("column"):
+            first.settings.pop("column", None)
+        if first is not draft and "ignore" in draft.settings:
+            first.settings["ignore"] = first.settings.get("ignore", []) + draft.settings["ignore"]
+    return list(merged.values())
 
 
 def _drafts_of(header: Header, path: Path, doubts: list[str]) -> Iterator[_Draft]:
@@ -128,7 +144,7 @@ def _drafts_of(header: Header, path: Path, doubts: list[str]) -> Iterator[_Draft
         claimed |= set(columns)
         draft = _Draft(quantity.section, [path], {"column": names[columns[0]]})
         if quantity.column == DISPLACEMENT and station is None:
-            draft.settings = _wide(names, columns)
+            draft.settings = _wide(header, columns)
         elif columns[1:]:
             draft.doubts.append(f"`column` could also be {_listing(names, columns[1:])}.")
         if re.match(r"(water )?level|水位", plain(names[columns[0]])):
@@ -141,8 +157,11 @@ def _drafts_of(header: Header, path: Path, doubts: list[str]) -> Iterator[_Draft
         likely = [each for each in lengths if unit_in(names[each]) in ("mm", "cm")]
         likely = likely or ([] if claimed else lengths)
         if likely and station is None:
-            doubt = "These columns were taken for stations. Remove any that are not."
-            yield _Draft("displacement", [path], _wide(names, likely), [doubt], guessed=True)
+            doubt = (
+                f"These columns were taken for stations: {_listing(names, likely)}. "
+                "List any that are not under `ignore`."
+            )
+            yield _Draft("displacement", [path], _wide(header, likely), [doubt], guessed=True)
             free = [column for column in free if column not in likely]
     if free:
         doubts.append(
@@ -157,11 +176,17 @@ def _may_hold_numbers(header: Header, column: int) -> bool:
     cells = [cell for cell in header.sample(column) if cell.lower() not in MISSING_WORDS]
     if not cells:
         return not header.holds_remarks(column)
-    return any(re.search(r"^\W?\d", cell) for cell in cells)
+    return header.holds_numbers(column)
 
 
-def _wide(names: list[str], columns: list[int]) -> dict[str, Any]:
-    return {"stations": {without_unit(names[column]): names[column] for column in columns}}
+def _wide(header: Header, columns: list[int]) -> dict[str, Any]:
+    """Settings that read these columns as stations, and any that the file gains later."""
+    names = header.names
+    if len({header.parts[column][0] for column in columns}) < len(columns):
+        return {"stations": {without_unit(names[column]): names[column] for column in columns}}
+    taken = header.date_columns(TableFormat(path="")) + columns
+    others = [names[column] for column in spare_columns(header, DisplacementSource(path=""), taken)]
+    return {"layout": "wide"} | ({"ignore": others} if others else {})
 
 
 def _pattern(paths: list[Path]) -> str | None:
@@ -180,12 +205,20 @@ def _try_out(draft: _Draft, location: str) -> pd.DataFrame:
     """Read the files as drafted. What that has to say becomes a doubt."""
     try:
         files = fetch(location)
-        if len(files) > len(draft.paths):
+        if len(files) > len(draft.paths) and "unit" not in draft.settings:
             draft.doubts.append(f"`path` matches {len(files)} files, more than were given.")
         if draft.section == "displacement":
             parsed = read_displacement(files, DisplacementSource(path="", **draft.settings))
         else:
             parsed = read_driver(files, DRIVER_SOURCES[draft.section](path="", **draft.settings))
+    except NoUnitError:
+        unit = next(each.unit for each in QUANTITIES.values() if each.section == draft.section)
+        draft.settings["unit"] = unit
+        draft.doubts.append(
+            f'The header gives no unit, so `unit = "{unit}"` is a guess. It may be mm, cm, m, in '
+            "or ft; for tenths, add `scale = 0.1`."
+        )
+        return _try_out(draft, location)
     except InputError as error:
         draft.doubts.append(str(error))
         return pd.DataFrame()
@@ -195,6 +228,7 @@ def _try_out(draft: _Draft, location: str) -> pd.DataFrame:
     serious = [each for each in findings if each.severity != "note" and each.check != "gap"]
     draft.doubts += {each.check: each.message for each in serious}.values()
     table = parsed.table.dropna(subset=parsed.table.columns.intersection(list(QUANTITIES)))
+    table = table[table["set_aside"].isna()] if "set_aside" in table else table
     if table.empty:
         draft.doubts.append("The column holds no values.")
     elif DISPLACEMENT in table:
@@ -216,7 +250,10 @@ def _section(draft: _Draft, location: str, folder: Path, table: pd.DataFrame) ->
         first, last = table["date"].min(), table["date"].max()
         text += _comment(f"{len(table):,} values{stations}, from {when(first)} to {when(last)}.")
     settings = {"path": path} | draft.settings
-    text += "".join(f"{key} = {_toml(value)}\n" for key, value in settings.items())
+    text += "".join(
+        f"{key} = {_toml(value)}{'   # CHECK' * (key == 'unit')}\n"
+        for key, value in settings.items()
+    )
     return (
         text
         + _checks(draft.doubts)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 import charset_normalizer
@@ -33,6 +33,10 @@ HEAD_ROWS = 200
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 _SEPARATORS = "\t;|,"
 _BATCH_ROWS = 500
+_ODD_QUOTES = re.compile(rb'(?m)^[^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+"[^"\n]*+$')
+_LONGEST_CELL_LINES = 20
+# Ends each cell of a last line that the file breaks off in or before, so that none is read.
+CUT = "\u2702"
 
 
 @dataclass
@@ -40,9 +44,7 @@ class Body:
     """Chosen columns by position, indexed by row number. A blank cell is NaN."""
 
     cells: pd.DataFrame
-    # Rows that have more cells than the header, and a last row that breaks off.
-    overlong: list[int] = field(default_factory=list)
-    cut_off: int | None = None
+    overlong: list[int] = field(default_factory=list)  # Rows with more cells than the header.
 
 
 @dataclass(frozen=True)
@@ -122,12 +124,15 @@ class _Text(Grid):
     def __init__(self, file: SourceFile, form: TableFormat) -> None:
         self.place, self._content = Place(file.name, "line"), file.content
         check_rows(file.name, file.content.count(b"\n"))
-        self._encoding = form.encoding or self._detected_encoding()
-        if self._encoding.replace("-", "_") in ("ascii", "utf_8"):
-            self._encoding = "utf-8-sig"
+        encoding = form.encoding or self._detected_encoding()
         with _intact(file.name):
+            if encoding.replace("-", "_") not in ("ascii", "utf_8"):
+                self._content = self._content.decode(encoding).encode()
+            if b"\n" not in self._content:
+                self._content = self._content.replace(b"\r", b"\n")
             lines = list(islice(self._lines(), HEAD_ROWS))
             self.separator = form.separator or max(_SEPARATORS, key=lambda s: _regular(lines, s))
+            self._content = _without_stray_quotes(self._content, self.separator.encode())
             rows = islice(self._reader(strict=False), HEAD_ROWS)
             self.head = [[cell.strip() for cell in row] for row in rows]
 
@@ -145,7 +150,7 @@ class _Text(Grid):
         return match.encoding
 
     def _lines(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(io.BytesIO(self._content), self._encoding, newline="")
+        return io.TextIOWrapper(io.BytesIO(self._content), "utf-8-sig", newline="")
 
     def _reader(self, strict: bool) -> Any:
         return csv.reader(
@@ -154,7 +159,7 @@ class _Text(Grid):
 
     def body(self, columns: list[int], skip: int, width: int) -> Body:
         with _intact(self.place.name):
-            if self._encoding == "utf-8-sig" and self.separator != " ":
+            if self.separator != " ":
                 with suppress(pa.ArrowInvalid):
                     return self._regular_body(columns, skip, width)
             return self._ragged_body(columns, skip, width)
@@ -186,35 +191,55 @@ class _Text(Grid):
         list(islice(reader, skip))
         rows = ((reader.line_num, row) for row in reader)
         chunks: dict[int, list[pa.Array]] = {column: [] for column in columns}
-        numbers, body, short, line = [], Body(pd.DataFrame()), False, reader.line_num
+        numbers, body, counts = [], Body(pd.DataFrame()), (width, width)
         while batch := list(islice(rows, _BATCH_ROWS)):
             for number, row in batch:
-                if number > line + 1:
-                    self._check_quotes(row, line + 1)
-                line, short = number, len(row) < width
-                if short:
+                counts = counts[1] or counts[0], len(row)
+                if len(row) < width:
                     row += [""] * width
                 elif len(row) > width and "".join(row[width:]).strip():
                     body.overlong.append(number)
             numbers.append(pa.array([number for number, _ in batch]))
             for column, chunk in chunks.items():
                 chunk.append(pa.array([row[column] or None for _, row in batch], pa.large_string()))
-        if short and self._content.rstrip(b"\0")[-1:] not in b"\r\n":
-            body.cut_off = line
         arrays = [pa.chunked_array(chunk, pa.large_string()) for chunk in chunks.values()]
         cells = pa.table(arrays, names=list(map(str, columns))).to_pandas()
         index = pa.chunked_array(numbers, pa.int64()).to_numpy()
         body.cells = cells.set_axis(columns, axis=1).set_axis(index)
+        if counts[1] < min(counts[0], width) and self._content[-1:] not in b"\r\n":
+            cut = [column for column in columns if column >= counts[1] - 1]
+            body.cells.loc[index[-1], cut] = body.cells.loc[index[-1], cut].fillna("") + CUT
         return body
 
-    def _check_quotes(self, row: list[str], line: int) -> None:
-        """A stray quotation mark draws the rows after it into one cell."""
-        inner = [each for cell in row for each in cell.splitlines()[1:]]
-        if any(self.separator in each and re.search(r"\d[-/.]\d+[-/.]\d", each) for each in inner):
-            raise InputError(
-                f"{self.place.name}, line {line}: a quotation mark is not closed, and hides the "
-                "rows after it. Close or remove it."
-            )
+
+def _without_stray_quotes(content: bytes, separator: bytes) -> bytes:
+    """A quotation mark that is not closed would draw the rows after it into one cell."""
+    lines = list(_ODD_QUOTES.finditer(content)) if b'"' in content else []
+    parts, position, closing = [], 0, None
+    for line, following in zip_longest(lines, lines[1:]):
+        if line is closing:
+            continue
+        if following and _closes_cell(content[line.end() : following.end()], separator):
+            closing = following
+            continue
+        before, _, after = line[0].rpartition(b'"')
+        is_cut = line.end() == len(content) and separator not in after and before[-1:] == separator
+        parts += [content[position : line.start()], before, after, CUT.encode() * is_cut]
+        position = line.end()
+    return b"".join([*parts, content[position:]]) if parts else content
+
+
+def _closes_cell(following_lines: bytes, separator: bytes) -> bool:
+    """Whether these lines are the rest of a quoted cell, and hold no row of their own."""
+    inside, _, after = following_lines.replace(b'""', b"").partition(b'"')
+    lines = inside.splitlines()
+    return (
+        len(lines) <= _LONGEST_CELL_LINES
+        and after[:1] in (b"", b"\r", separator)
+        and not any(
+            separator in line and re.search(rb"\d[-/.]\d+[-/.]\d|\d{5}", line) for line in lines
+        )
+    )
 
 
 def _regular(lines: list[str], separator: str) -> int:

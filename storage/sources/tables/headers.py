@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from slopecast.storage.errors import InputError
 from slopecast.storage.site.quantities import Quantity, Unit
@@ -35,11 +35,17 @@ _UNIT_WORDS: dict[Unit, str] = {
     "ft": "ft|feet",
 }
 _FOREIGN_UNIT = re.compile(r"\b([kmh]?pa|m?bar|psi|[dkμu]m|m?v|hz|deg)\b|分米|千米|微米")
+_FRACTION = re.compile(r"(?i)(\b0[.,]0*1|\b1/10+)\s*(mm|cm|m|in|毫米)\b|tenths|hundredths")
+_DATE_WORD = re.compile(r"(\b|_)(dates?|time|datetime|timestamp|datum|fecha)(\b|\d)|日期|时间")
 _RATE = re.compile(r"(?:m|in|米)\s*(?:/|per )\s*(\w+)", re.I)
 
 
 class NoSuchColumnError(InputError):
     """This grid is not the table that is looked for, though another sheet may be."""
+
+
+class NoUnitError(InputError):
+    """Neither a column's header nor the site file gives its unit."""
 
 
 def plain(text: str) -> str:
@@ -55,7 +61,7 @@ def unit_in(header: str) -> Unit | None:
         for unit, pattern in _UNIT_WORDS.items()
         if re.search(rf"(?<![a-z0-9])({pattern})(?![a-z0-9])(?! \d+$)", words)
     ]
-    return found[0] if len(found) == 1 else None
+    return found[0] if len(found) == 1 and not _FRACTION.search(header) else None
 
 
 def without_unit(header: str) -> str:
@@ -69,7 +75,9 @@ def has_other_unit(header: str, is_rain: bool) -> bool:
     """A rate or a pressure, which no factor turns into a length. Daily rain is often in mm/d."""
     if rate := _RATE.search(header):
         return not (is_rain and rate[1].lower() in ("d", "day", "天", "日", "month", "月"))
-    return not unit_in(header) and bool(_FOREIGN_UNIT.search(plain(header)))
+    return not unit_in(header) and bool(
+        _FOREIGN_UNIT.search(plain(header)) or re.search("[°℃%]", header)
+    )
 
 
 @dataclass(frozen=True)
@@ -77,6 +85,43 @@ class Header:
     grid: Grid
     skip: int  # The rows before the data.
     parts: list[list[str]]  # For each column, its texts in the rows of the header.
+    # Columns that are ignored, or that belong to other dates. Their `parts` are empty.
+    hidden: frozenset[int] = frozenset()
+
+    def without(self, columns: set[int]) -> "Header":
+        parts = [[] if column in columns else each for column, each in enumerate(self.parts)]
+        return replace(self, parts=parts, hidden=self.hidden | columns)
+
+    def blocks(self) -> list["Header"]:
+        """A header for each of the tables that stand side by side, each with dates of its own."""
+        width = len(self.parts)
+        dated = [
+            column
+            for column, name in enumerate(self.names)
+            if _DATE_WORD.search(plain(name)) and any(map(is_date, self.sample(column)))
+        ]
+        numeric = [
+            column
+            for column in range(width)
+            if column not in dated
+            and not any(map(is_time, self.sample(column)))
+            and (self.holds_numbers(column) or (self.parts[column] and not self.sample(column)))
+        ]
+        if not dated or not numeric:
+            return [self]
+        # Values follow their dates, unless the table begins with values and ends with dates.
+        way = -1 if numeric[0] < dated[0] and numeric[-1] < dated[-1] else 1
+        blocks: list[list[int]] = [[]]
+        for column in range(width)[dated[::way][0] :: way]:
+            if (
+                column in dated
+                and set(blocks[-1]) & set(numeric)
+                and way * column < max(way * each for each in numeric)
+            ):
+                blocks.append([])
+            blocks[-1].append(column)
+        everything = {column for block in blocks for column in block}
+        return [self.without(everything - set(block)) for block in blocks]
 
     @property
     def names(self) -> list[str]:
@@ -84,9 +129,8 @@ class Header:
 
     def find(self, column: Column, setting: str) -> int:
         if isinstance(column, int):
-            return self._only(
-                [column - 1] if 0 < column <= len(self.parts) else [], column, setting
-            )
+            shown = 0 < column <= len(self.parts) and column - 1 not in self.hidden
+            return self._only([column - 1] if shown else [], column, setting)
         for same in (str.strip, plain, lambda text: plain(without_unit(text))):
             found = [
                 index
@@ -108,7 +152,7 @@ class Header:
             calendar = [self._matching(re.compile(words)) for words in _CALENDAR]
             if calendar[0] and calendar[1]:
                 return [each[0] for each in calendar if each]
-            dated = named or _dated_columns(self.grid.head[self.skip :])
+            dated = named or sorted(set(_dated_columns(self.grid.head[self.skip :])) - self.hidden)
         date = self._only(dated, "the dates", "date_column", quoted=False)
         times = [each for each in range(len(self.parts)) if any(map(is_time, self.sample(each)))]
         times = [each for each in times if each in named or each == date + 1]
@@ -134,6 +178,9 @@ class Header:
     def holds_remarks(self, column: int) -> bool:
         return bool(_REMARK.match(plain(self.names[column])))
 
+    def holds_numbers(self, column: int) -> bool:
+        return any(re.search(r"^\W?\d", cell) for cell in self.sample(column))
+
     def value_column(self, quantity: Quantity, column: Column | None, setting: str) -> int:
         if column:
             return self.find(column, setting)
@@ -158,6 +205,8 @@ class Header:
         shown = [index for index in found or range(len(self.parts)) if self.parts[index]]
         listing = ", ".join(f"`{self.names[index][:60]}` ({index + 1})" for index in shown[:30])
         kind, count = (InputError, "several columns") if found else (NoSuchColumnError, "no column")
+        if self.hidden and not found:
+            what += " among those that go with these dates and are not under `ignore`"
         raise kind(
             f"{self.grid.place.name} has {count} {what}. Set `{setting}` to a header or its "
             f"position{f': {listing}' if listing else ', for the file has no header'}."
@@ -190,7 +239,14 @@ def find_header(grid: Grid, form: TableFormat) -> Header:
         if not name and below and parts and len(parts[-1]) > 1:  # A merged cell spans columns.
             name = parts[-1][0]
         parts.append([each for each in (name, *below) if each])
-    return Header(grid, skip, parts)
+    header = Header(grid, skip, parts)
+    return header.without(
+        {
+            column
+            for column, name in enumerate(header.names)
+            if form.ignores(name, without_unit(name), *parts[column][:1])
+        }
+    )
 
 
 def _row_above_dates(grid: Grid) -> int:

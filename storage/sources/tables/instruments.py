@@ -1,20 +1,17 @@
 """From what an instrument records to the quantity itself. No value depends on a later row."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 
 from slopecast.models.arrays import Floats
 from slopecast.models.findings import Finding
 from slopecast.models.record.periods import day_number, usual_interval_days
-from slopecast.storage.errors import InputError
 from slopecast.storage.site.quantities import AXES, DISPLACEMENT
 from slopecast.storage.site.tables import DisplacementSource, for_station
 
 from .expectations import when
-
-EXCLUDED = "excluded in the site file"
+from .faults import REASONS, State
+from .stations import station_spans
 
 # A counter that stands higher than this, and does not fall by more than noise, was not yet reset.
 _CLEAR_OF_ZERO_MM = 50.0
@@ -23,44 +20,25 @@ _GAUGE_JITTER_MM = 1.0
 _LONGEST_CATCH_UP_DAYS = 7
 
 
-def station_spans(table: pd.DataFrame) -> Iterator[tuple[str, slice]]:
-    """Each station's rows, in a table that is ordered by station."""
-    stations = table["station"].array
-    edges = np.searchsorted(stations.codes, np.arange(len(stations.categories) + 1)).tolist()
-    for name, start, stop in zip(stations.categories, edges, edges[1:], strict=False):
-        if stop > start:
-            yield name, slice(start, stop)
-
-
 def cumulative_displacement(
     rows: pd.DataFrame, source: DisplacementSource
 ) -> tuple[pd.DataFrame, list[Finding]]:
     """Totals that count positive downslope and run on through resets."""
-    known = {name.casefold() for name in rows["station"].array.categories}
-    for name in [e.station for e in source.resets] + [e.station for e in source.exclusions]:
-        if name and name.casefold() not in known:
-            raise InputError(
-                f"`resets` or `exclusions` names {name}, but the table's stations are "
-                f"{', '.join(rows['station'].array.categories[:30])}. Correct the name."
-            )
     axes = [axis for axis in AXES if axis in rows]
     totals = {DISPLACEMENT: rows["value"].to_numpy(copy=True)}
     totals |= {axis: rows[axis].to_numpy(copy=True) for axis in axes}
-    excluded, reset, oriented = (np.zeros(len(rows), bool) for _ in range(3))
+    states = rows["state"].to_numpy()
+    reset, oriented = np.zeros(len(rows), bool), np.zeros(len(rows), bool)
     findings = []
     for station, span in station_spans(rows):
         dates = rows["date"].to_numpy()[span]
         own = (None, station.casefold())
         downslope = for_station(source.downslope, station)
-        has_components = any(not np.isnan(totals[axis][span]).all() for axis in axes)
-        oriented[span] = bool(downslope) or has_components
+        aimed = for_station(source.azimuth_deg, station) is not None
+        oriented[span] = aimed if source.has_components(station) else bool(downslope)
         if downslope == "negative":
             totals[DISPLACEMENT][span] *= -1
-        for exclusion in source.exclusions:
-            if (exclusion.station and exclusion.station.casefold()) in own:
-                first, last = map(np.datetime64, exclusion.span)
-                excluded[span] |= (dates >= first) & (dates <= last)
-        used = np.flatnonzero(~excluded[span])
+        used = np.flatnonzero(states[span] == State.READ)
         resets = [e.date for e in source.resets if (e.station and e.station.casefold()) in own]
         restarts = np.searchsorted(dates[used], np.array(resets, dtype="datetime64[us]"))
         restarts = restarts[(restarts > 0) & (restarts < len(used))]
@@ -70,6 +48,8 @@ def cumulative_displacement(
         yearly, late = _yearly_restarts(dates[used], totals[DISPLACEMENT][span][used], source)
         for values in totals.values():
             _accumulate(values[span], used, yearly, restarts, source)
+        if source.has_components(station) and not aimed:
+            totals[DISPLACEMENT][span] = np.hypot(*(totals[axis][span] for axis in AXES[:2]))
         for date in late:
             message = (
                 f"{station} had not restarted by its reading of {when(date)}, against "
@@ -80,7 +60,9 @@ def cumulative_displacement(
         "date": rows["date"].array,
         "station": rows["station"].array.remove_unused_categories(),
         DISPLACEMENT: totals.pop(DISPLACEMENT),
-        "set_aside": pd.Categorical.from_codes(excluded.view(np.int8) - 1, pd.Index([EXCLUDED])),
+        "set_aside": pd.Categorical.from_codes(
+            np.maximum(states - np.int8(State.CODE), -1), pd.Index(REASONS)
+        ),
         "reset": reset,
         "oriented": oriented,
     }
@@ -99,7 +81,9 @@ def _accumulate(
         counted = np.zeros(len(values))
         counted[used] = np.nan_to_num(values[used])
         values += np.cumsum(counted) - counted
-    levels = values[used]
+    used_levels = pd.Series(values[used])
+    # Only a height can be absent from a row that is used.
+    levels = used_levels.ffill().bfill().to_numpy()
     before = np.append(0.0, levels[:-1])
     shifts = np.zeros(len(values))
     if source.values == "positions":

@@ -10,33 +10,12 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from slopecast.models.findings import Severity
-from slopecast.storage.errors import InputError
 from slopecast.storage.site.tables import DisplacementSource, TableSource
 
 from .expectations import Expectation, Remark, when
-from .grids import cell_text
-from .numbers import State
+from .faults import State
 from .rows import Piece
-
-_FAULTS = {
-    State.UNDATED: (
-        "every reading has a date",
-        "date",
-        "`{text}` is not a date. Correct it, or set `date_format`.",
-    ),
-    State.OVERLONG: (
-        "no row has more cells than the header",
-        "columns",
-        "the row has more cells than the header. Put numbers that hold a comma in quotes.",
-    ),
-    State.NAMELESS: ("every reading has a station", "station", "the station is blank. Name it."),
-    State.UNREADABLE: (
-        "every value is a number",
-        "unreadable cell",
-        "`{text}` is not a number. Correct it, or list it under `missing`.",
-    ),
-    State.MISSING: ("no value is marked as missing", "missing value", "`{text}` means no reading."),
-}
+from .stations import Unread, chosen_stations
 
 
 @dataclass(frozen=True)
@@ -48,6 +27,10 @@ class Rows:
 
     def keep(self, wanted: Any) -> "Rows":
         return self if wanted.all() else replace(self, table=self.table[wanted])
+
+    def mark(self, faulty: Any, state: State) -> None:
+        if faulty.any():
+            self.table["state"] = self.table["state"].mask(np.asarray(faulty), np.int8(state))
 
     @property
     def address(self) -> Callable[[Any], str]:
@@ -80,7 +63,8 @@ class Rows:
 
 def gather(pieces: list[Piece], source: TableSource, until: datetime | None) -> Rows:
     """Join the pieces, and empty them. Rows from `until` on are left out."""
-    stations = _stations(union_categoricals([each.rows.pop("station") for each in pieces]), source)
+    names = union_categoricals([each.rows.pop("station") for each in pieces])
+    stations = chosen_stations(names, source)
     numbers = np.repeat(np.arange(len(pieces), dtype=np.int32), [len(p.rows) for p in pieces])
     table = pd.concat([each.rows for each in pieces], ignore_index=True)
     table = table.assign(station=stations, piece=numbers)
@@ -88,6 +72,13 @@ def gather(pieces: list[Piece], source: TableSource, until: datetime | None) -> 
     for piece in pieces:
         piece.rows = pd.DataFrame()
     wanted = stations.codes >= 0
+    if isinstance(source, DisplacementSource) and not wanted.all():
+        unread = table[~wanted].assign(station=names[~wanted]).dropna(subset="value")
+        for row in unread.loc[unread.groupby("station")["date"].idxmin()].itertuples():
+            if not source.ignores(row.station):
+                address = Rows(table, pieces).address(row)
+                pieces[0].unread.append(Unread(row.station, row.date, address))
+    del names
     if until:
         wanted &= (table["date"] < until).to_numpy()
     order = np.lexsort((table["date"].to_numpy().view(np.int64), stations.codes))
@@ -98,51 +89,11 @@ def gather(pieces: list[Piece], source: TableSource, until: datetime | None) -> 
 
 
 def merge(rows: Rows, source: TableSource) -> tuple[Rows, list[Expectation]]:
-    """One row for each station and time. A faulty value becomes NaN, and fails an expectation."""
-    fault: Severity = "error" if isinstance(source, DisplacementSource) else "warning"
-    expectations = [_in_order(rows)]
+    """One row for each station and time, but for those that conflict or cannot be placed."""
+    in_order = _in_order(rows.keep(rows.table["state"] < State.NAMELESS))
     rows, corrections = _correct(rows)
-    states = rows.table["state"].to_numpy()
-    for state, (name, check, message) in _FAULTS.items():
-        if state == State.NAMELESS and not isinstance(source, DisplacementSource):
-            continue
-        severity = fault if state != State.MISSING else "note" if source.missing else "warning"
-        expectations.append(
-            rows.expect(name, check, severity, states == state, _say(rows, message))
-        )
-    rows, repeats = _drop_repeats(rows.keep(states < State.NAMELESS), source, fault)
-    return _fold_clock_change(rows, source), [*expectations, corrections, *repeats]
-
-
-def _stations(names: pd.Categorical, source: TableSource) -> pd.Categorical:
-    """One spelling for names that differ in case, and NaN for stations that are not wanted."""
-    listed = getattr(source, "stations", None)
-    wanted = [source.station] if source.station else list(listed or [])
-    seen = names.categories[pd.unique(names.codes)]
-    spelling = {name.casefold(): name for name in [*seen[::-1], *wanted]}
-    if absent := [name for name in wanted if name.casefold() not in seen.str.casefold()]:
-        raise InputError(
-            f"[{source.quantity.section}] names {', '.join(absent)}, but the table's stations are "
-            f"{', '.join(seen[:30])}. Correct the name."
-        )
-    renamed = [spelling.get(name.casefold(), name) for name in names.categories]
-    if not isinstance(source, DisplacementSource):
-        renamed = ["" if not wanted or name in wanted else None for name in renamed]
-    elif wanted:
-        renamed = [name if name in wanted or not name else None for name in renamed]
-    return pd.Categorical(pd.array(renamed, dtype="str")).take(names.codes)
-
-
-def _say(rows: Rows, message: str) -> Callable[[Any], str]:
-    pieces = rows.pieces
-
-    def say(row: Any) -> str:
-        piece = pieces[row.piece]
-        column, cells = next(each for each in piece.odd_cells if row.row in each[1].index)
-        text = message.format(text=cell_text(cells[row.row])[:60]).replace("``", "a blank")
-        return f"{piece.place.address(row.row, column)}: {text}"
-
-    return say
+    rows, repeats = _drop_repeats(rows, source)
+    return rows, [in_order, corrections, *repeats]
 
 
 def _same_as_next(table: pd.DataFrame) -> np.ndarray:
@@ -157,12 +108,7 @@ def _shared(rows: Rows) -> tuple[pd.DataFrame, list[pd.Series]]:
     same = _same_as_next(rows.table)
     shared = rows.table[same | np.roll(same, 1)]
     shared = shared[shared["state"] < State.NAMELESS]
-    keys = [shared["station"], shared["date"]]
-    if "offset_min" in shared:
-        keys.append(
-            shared["offset_min"].fillna(shared.groupby(keys)["offset_min"].transform("max"))
-        )
-    return shared, [shared.groupby(keys, dropna=False).ngroup()]
+    return shared, [shared.groupby(["station", "date"]).ngroup()]
 
 
 def _correct(rows: Rows) -> tuple[Rows, Expectation]:
@@ -196,31 +142,23 @@ def _correct(rows: Rows) -> tuple[Rows, Expectation]:
     return rows.keep(~rows.table.index.isin(winners.index)), expectation
 
 
-def _drop_repeats(
-    rows: Rows, source: TableSource, fault: Severity
-) -> tuple[Rows, list[Expectation]]:
+def _drop_repeats(rows: Rows, source: TableSource) -> tuple[Rows, list[Expectation]]:
     shared, keys = _shared(rows)
     # The last value read stands for its group; failing one, the worst of its cells.
-    rank = shared["state"].where(shared["state"] != State.READ, len(State))
-    kept = rank[::-1].groupby(keys).transform("idxmax").reindex(shared.index).astype(int)
-    repeat = shared.index != kept
-    other = shared.loc[kept[repeat]]
-    dropped = shared[repeat].assign(kept=other.index, kept_value=other["value"].to_numpy())
-    read = dropped["value"].notna()
-    differs = read & ~_equal(dropped["value"], dropped["kept_value"])
-    repeats = Rows(dropped, rows.pieces)
-    takes_last = source.duplicates == "last"
-    remedy = (
-        "The later is taken."
-        if takes_last
-        else 'Correct one, or set `duplicates = "last"`; if they are different stations\', set '
-        + ("`station_column`." if fault == "error" else "`station`.")
-    )
+    rank = shared["state"].where(shared["state"] != State.READ, len(State)).astype(np.int64)
+    kept = (rank * 2**32 + shared["row"]).groupby(keys).transform("idxmax").astype(int)
+    shared = shared.assign(kept=kept, kept_value=shared["value"][kept].to_numpy())
+    read = shared["state"] == State.READ
+    differs = read & ~_equal(shared["value"], shared["kept_value"])
+    conflicting = read & differs.groupby(keys).transform("any") & (source.duplicates != "last")
+    dropped = (shared.index != kept) & ~conflicting
+    repeats = Rows(shared[dropped], rows.pieces)
 
     def disagreement(row: Any) -> str:
         return (
             f"{repeats.address(row)} gives {row.value:.10g} for {when(row.date)}, but "
-            f"{repeats.address(shared.loc[row.kept])} gives {row.kept_value:.10g}. {remedy}"
+            f"{repeats.address(shared.loc[row.kept])} gives {row.kept_value:.10g}. The later is "
+            "taken."
         )
 
     def repetition(row: Any) -> str:
@@ -228,26 +166,14 @@ def _drop_repeats(
 
     expectations = [
         repeats.expect(
-            "rows of one time agree",
-            "duplicate",
-            "warning" if takes_last else fault,
-            differs,
-            disagreement,
+            "no row is overruled", "duplicate", "warning", differs[dropped], disagreement
         ),
-        repeats.expect("no row is repeated", "duplicate", "note", read & ~differs, repetition),
+        repeats.expect(
+            "no row is repeated", "duplicate", "note", (read & ~differs)[dropped], repetition
+        ),
     ]
-    if differs.any() and not takes_last:
-        rows.table.loc[dropped["kept"][differs].unique(), "state"] = np.int8(State.UNREADABLE)
-    return rows.keep(~rows.table.index.isin(dropped.index)), expectations
-
-
-def _fold_clock_change(rows: Rows, source: TableSource) -> Rows:
-    """When summer time ends an hour comes twice. Its amounts are added; of levels, one is kept."""
-    same = _same_as_next(rows.table)
-    if source.holds_amounts and same.any():
-        values = rows.table["value"]
-        rows.table["value"] = values + values.shift().where(np.roll(same, 1), 0.0)
-    return rows.keep(~same)
+    rows.mark(rows.table.index.isin(shared.index[conflicting]), State.CONFLICT)
+    return rows.keep(~rows.table.index.isin(repeats.table.index)), expectations
 
 
 def _in_order(rows: Rows) -> Expectation:

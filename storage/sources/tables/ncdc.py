@@ -41,7 +41,9 @@ def read_ncdc(grids: list[Grid], source: DisplacementSource, file_name: str) -> 
         own = ~((years < year) | ((years > year) & years.isin(list(sheets))))
         body.cells, months = body.cells[own], months[own]
         for each in series:
-            piece = make_piece(grid, body, months.to_frame("date"), each, source)
+            piece = make_piece(
+                grid, body, months.to_frame("date").assign(whole_month=True), each, source
+            )
             settle_undated(piece, labels[months.index[months.isna()]], 0, source)
             # Every sheet ends in the year's change and the credit, which need no remark.
             piece.findings = [found for found in piece.findings if found.severity != "note"]

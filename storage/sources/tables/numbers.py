@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from enum import IntEnum
 
 import numpy as np
 import pandas as pd
@@ -14,15 +13,13 @@ from slopecast.models.arrays import Floats
 from slopecast.storage.errors import InputError
 from slopecast.storage.site.tables import TableFormat
 
+from .codes import CODES
+from .faults import State, are_stray
 from .grids import Grid, cell_text
 
 MISSING_WORDS = (
     *("na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "nd", "n.d.", "missing", "no data"),
     *("-", "--", "---", "–", "—", "/", "?", "缺测", "缺", "未测"),
-)
-SENTINELS = (
-    *(-999, -999.9, -999.99, -6999, -7999, -9999, -9999.9, -9999.99, -32768, -99999, -999999),
-    *(9999, 9999.9, 32766, 99999, 999999),
 )
 
 _NUMBER = {
@@ -30,18 +27,6 @@ _NUMBER = {
     r"(e[-+]?\d+)?"
     for mark, group in (".,", ",.")
 }
-
-
-class State(IntEnum):
-    """What a row holds. Of two cells that make one value, the later state here counts."""
-
-    READ = 0
-    BLANK = 1
-    MISSING = 2  # Marked so, by a word or a sentinel.
-    UNREADABLE = 3
-    NAMELESS = 4
-    OVERLONG = 5
-    UNDATED = 6
 
 
 def as_text(cells: pd.Series) -> pd.Series:
@@ -55,7 +40,7 @@ def as_text(cells: pd.Series) -> pd.Series:
 def parse_numbers(
     cells: pd.Series, grid: Grid, column: int, form: TableFormat, unit: str
 ) -> tuple[Floats, NDArray[np.int8]]:
-    """Each cell's value, which is NaN unless its state is READ."""
+    """Each cell's value, which is NaN unless its state is READ or CODE."""
     values = _plain_numbers(
         cells, form.decimal == "." or (not form.decimal and grid.separator == ",")
     )
@@ -65,10 +50,10 @@ def parse_numbers(
         codes, distinct = cells.factorize(use_na_sentinel=False)
         values, states = _spelled_numbers(pd.Series(distinct), cells, grid, column, form, unit)
         values, states = values[codes], states[codes]
-    declared = _declared_numbers(form.missing)
-    states[np.isin(values, [*SENTINELS, *declared])] = State.MISSING
+    states[(states == State.READ) & np.isin(values, CODES)] = State.CODE
+    states[np.isin(values, _declared_numbers(form.missing))] = State.MISSING
     states[np.isinf(values)] = State.UNREADABLE
-    return np.where(states == State.READ, values, np.nan), states
+    return np.where((states == State.READ) | (states == State.CODE), values, np.nan), states
 
 
 def _plain_numbers(cells: pd.Series, point_is_decimal: bool) -> Floats | None:
@@ -100,9 +85,13 @@ def _spelled_numbers(
     votes = {mark: int((fits[mark] & ~fits[other]).sum()) for mark, other in (".,", ",.")}
     mark = form.decimal or ("," if votes[","] > votes["."] else ".")
     if not form.decimal and either.any():
+        doubtful = False
         if all(votes.values()):
             fits[mark] &= ~either
         elif not any(votes.values()) and _may_be_thousands(text[fits["."]], grid):
+            fits[mark] &= ~either
+            doubtful = not are_stray(either.sum(), (fits[mark] | typed).sum())
+        if doubtful:
             example = distinct[either.idxmax()]
             raise InputError(
                 f"{grid.place.address((cells == example).idxmax(), column)}: the mark in "

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from slopecast.models.findings import Finding, Severity
+from slopecast.models.findings import Finding
 from slopecast.models.record.periods import DAY, STOPPED_AFTER_INTERVALS, usual_interval_days
 from slopecast.storage.errors import InputError
-from slopecast.storage.site.tables import DisplacementSource, RainfallSource, TableSource
+from slopecast.storage.site.quantities import DISPLACEMENT
+from slopecast.storage.site.tables import RainfallSource, TableSource
 
 from .expectations import Expectation, Remark, when
-from .instruments import station_spans
+from .faults import State
 from .merging import Rows
-
-FIRST_YEAR = 1900
+from .stations import station_spans
 
 _GAP_INTERVALS = 1.75  # One survey left out, with slack for months of unequal length.
 _SHORTEST_GAP_DAYS = 1.0
@@ -30,7 +30,8 @@ def unstated_zone(rows: Rows, source: TableSource) -> list[Finding]:
     if source.timezone or offsets is None or offsets.isna().all():
         return []
     first, second = (rows.address(rows.table.loc[i]) for i in (offsets.idxmin(), offsets.idxmax()))
-    if offsets.max() - offsets.min() > 60:  # More than summer time explains.
+    # More than summer time explains, in more than a stray row.
+    if np.ptp(offsets.quantile([0.02, 0.98], interpolation="nearest")) > 60:
         raise InputError(f"{first} and {second} are in different zones. Set `timezone`.")
     message = (
         f"{first}: times at UTC{offsets.min() / 60:+g} are taken for the site's own. Set "
@@ -69,42 +70,8 @@ def no_increment_lost(rows: Rows, read: pd.Series) -> Expectation:
         "no increment is missing",
         "missing increment",
         "warning",
-        begun & ~read,
+        begun & rows.table["state"].isin([State.BLANK, State.MISSING]),
         lambda row: f"{address(row)} has no increment, so later totals lack its movement.",
-    )
-
-
-def dates_in_range(rows: Rows, last_year: int, severity: Severity) -> Expectation:
-    """A mistyped year would become the record's clock, and make every station look stopped."""
-    address = rows.address
-    return rows.expect(
-        f"dates lie between {FIRST_YEAR} and next year",
-        "date",
-        severity,
-        (rows.table["date"].to_numpy().astype("datetime64[Y]").view(int) + 1970).astype(np.int16),
-        lambda row: f"{address(row)} is dated {when(row.date)}. Correct the year.",
-        (FIRST_YEAR, last_year),
-    )
-
-
-def values_in_range(
-    rows: Rows, values: Any, source: TableSource, severity: Severity
-) -> Expectation:
-    address, quantity = rows.address, source.quantity
-    low, high = quantity.limits
-    remedy = "Correct it or `unit`, or list it under `missing`"
-    if isinstance(source, DisplacementSource):
-        remedy += '; for coordinates, set `values = "positions"`'
-    return rows.expect(
-        f"values lie between {low:,.0f} and {high:,.0f} {quantity.unit}",
-        "range",
-        severity,
-        values,
-        lambda row: (
-            f"{address(row)}: {row.measure:.10g} {quantity.unit} is not a possible "
-            f"{quantity.section.replace('_', ' ')}. {remedy}."
-        ),
-        quantity.limits,
     )
 
 
@@ -139,8 +106,9 @@ def continuity(rows: Rows, source: TableSource, clock: datetime | None) -> list[
     return expectations
 
 
-def moves_downslope(table: pd.DataFrame, values: np.ndarray) -> Expectation:
-    """Warn where the site's chief movement counts negative, which no alert would notice."""
+def moves_downslope(table: pd.DataFrame) -> Expectation:
+    """Warn where the chief movement among stations without a given direction counts negative."""
+    values = table[DISPLACEMENT].to_numpy()
     moved = {
         station: float(np.median(values[span][-3:]) - np.median(values[span][:3]))
         for station, span in station_spans(table)

@@ -1,9 +1,10 @@
 """Turn a grid's columns into dated rows, each of which remembers its cell."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import PurePosixPath
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,12 +17,26 @@ from slopecast.storage.site.tables import (
     DisplacementSource,
     RainfallSource,
     TableSource,
+    for_station,
 )
 
+from .clocks import unfold
 from .dates import parse_dates
-from .grids import Body, Grid, Place, check_rows
-from .headers import Header, has_other_unit, plain, unit_in, without_unit
-from .numbers import State, as_text, parse_numbers
+from .faults import State
+from .grids import CUT, Body, Grid, Place, check_rows
+from .headers import (
+    Header,
+    NoSuchColumnError,
+    NoUnitError,
+    has_other_unit,
+    plain,
+    unit_in,
+    without_unit,
+)
+from .numbers import as_text, parse_numbers
+from .stations import Unread
+
+_ABSENT = [State.BLANK, State.MISSING]
 
 
 @dataclass(frozen=True)
@@ -37,8 +52,9 @@ class Series:
 class Piece:
     """One series of one grid.
 
-    `rows` has date, station, value (in the quantity's unit), state and row, and offset_min if
-    times carry an offset. `odd_cells` has, by column, the cells that gave no value.
+    `rows` has date, station, value (in the quantity's unit), state and row, oldest first. It
+    may have the axes, offset_min and whole_month. `odd_cells` has, by column, the cells that
+    gave no plain value.
     """
 
     place: Place
@@ -46,10 +62,24 @@ class Piece:
     rows: pd.DataFrame
     odd_cells: list[tuple[int, pd.Series]]
     findings: list[Finding] = field(default_factory=list)
+    unread: list[Unread] = field(default_factory=list)
     file_number: int = 0
 
 
 def read_pieces(header: Header, source: TableSource, file_name: str) -> list[Piece]:
+    """The series of each of the tables that stand side by side under a header."""
+    pieces, failures = [], []
+    for block in header.blocks():
+        try:
+            pieces += _read_block(block, source, file_name)
+        except NoSuchColumnError as error:
+            failures.append(error)
+    if not pieces:
+        raise failures[0]
+    return pieces
+
+
+def _read_block(header: Header, source: TableSource, file_name: str) -> list[Piece]:
     grid = header.grid
     date_columns = header.date_columns(source)
     series = _wide_series(header, source, date_columns)
@@ -59,7 +89,8 @@ def read_pieces(header: Header, source: TableSource, file_name: str) -> list[Pie
     columns += [] if station_column is None else [station_column]
     if len(set(columns)) < len(columns):
         raise InputError(f"{grid.place.name}: one column is set to be read as two. Correct that.")
-    body = grid.body(sorted(columns), header.skip, len(header.parts))
+    spare = spare_columns(header, source, columns) if station_column is None else []
+    body = grid.body(sorted(columns + spare), header.skip, len(header.parts))
     check_rows(grid.place.name, len(body.cells) * len(series))
 
     date_cells = body.cells.pop(date_columns[0])
@@ -68,16 +99,36 @@ def read_pieces(header: Header, source: TableSource, file_name: str) -> list[Pie
     dates = parse_dates(date_cells, grid.place, date_columns[0], source)
     undated = as_text(date_cells[dates["date"].isna()])
     del date_cells
-    _check_complete(body, undated, grid)
     stations = None if station_column is None else body.cells.pop(station_column)
     pieces = [make_piece(grid, body, dates, each, source, stations) for each in series]
     for piece in pieces:
         _mark(piece, pd.Series("", body.overlong), State.OVERLONG, len(header.parts))
         if station_column is not None and isinstance(source, DisplacementSource):
-            nameless = piece.rows.index[(piece.rows["station"] == "") & piece.rows["value"].notna()]
-            _mark(piece, pd.Series("", nameless), State.NAMELESS, station_column)
+            nameless = (piece.rows["station"] == "") & ~piece.rows["state"].isin(_ABSENT)
+            _mark(piece, pd.Series("", piece.rows.index[nameless]), State.NAMELESS, station_column)
         settle_undated(piece, undated, date_columns[0], source)
+        if len(piece.rows) and _is_cut(piece, last := body.cells.index[-1]):
+            _mark(piece, pd.Series("", [last]), State.CUT_OFF, piece.column)
+        if source.timezone:
+            piece.rows["date"] = unfold(piece.rows, source.timezone)
+    remedy = "Add it to `stations`"
+    if isinstance(source, DisplacementSource) and not source.stations:
+        remedy = (
+            "Give its unit of length in its header"
+            if source.layout == "wide"
+            else 'Set `layout = "wide"`'
+        )
+    for column in spare:
+        numbers = as_text(body.cells[column].dropna()).str.fullmatch(r"[-+−]?[.,]?\d[\d.,e+-]*")
+        if len(dated := dates["date"][numbers.index[numbers]].dropna()):
+            address = grid.place.address(dated.idxmin(), column)
+            pieces[0].unread.append(Unread(header.names[column], dated.min(), address, remedy))
     return pieces
+
+
+def _is_cut(piece: Piece, row: int) -> bool:
+    texts = (str(cells.get(row, "")) for _, cells in piece.odd_cells)
+    return any(CUT in text for text in texts) and row in piece.rows.index
 
 
 def make_piece(
@@ -93,13 +144,16 @@ def make_piece(
     weights = _projection(source, names, len(series.columns))
     total, states, odd = np.zeros(len(dates)), np.zeros(len(dates), np.int8), []
     axes = {}
-    for axis, column, header, weight in zip(
-        AXES, series.columns, series.headers, weights, strict=False
+    for axis, column, header, weight in zip_longest(
+        AXES[: len(series.columns)], series.columns, series.headers, weights
     ):
         unit = _unit(header, grid.place, source, findings)
         values, own = parse_numbers(body.cells[column], grid, column, source, unit)
-        values *= MILLIMETRES[unit] / MILLIMETRES[source.quantity.unit]
-        total += values * weight
+        values *= source.scale * MILLIMETRES[unit] / MILLIMETRES[source.quantity.unit]
+        if weight is None:  # A height that is not projected may be absent.
+            own[np.isin(own, _ABSENT)] = State.READ
+        else:
+            total += values * weight
         if len(weights) > 1:
             axes[axis] = values
         np.maximum(states, own, out=states)
@@ -111,14 +165,21 @@ def make_piece(
 
 
 def settle_undated(piece: Piece, undated: pd.Series, column: int, source: TableSource) -> None:
-    """Drop remarks and footers. A reading without a date is a fault, placed by its neighbours."""
+    """Drop remarks and footers. A reading without a date is a fault, placed by its neighbours.
+
+    The rows are left oldest first, so that an undated one keeps its place among its station's.
+    """
+    if _newest_first(piece.rows):
+        piece.rows = piece.rows[::-1]
     if undated.empty:
         return
     rows = piece.rows
     dated = rows.index[rows["date"].notna()]
     has_number = rows.loc[undated.index, "value"].notna()
-    is_footer = (undated.index > dated.max()) & ~undated.str.contains(r"^\W*\d|\d\W\d")
-    faulty = has_number & ~is_footer
+    like_a_date = undated.str.contains(r"^\W*\d|\d\W\d")
+    is_footer = (undated.index > dated.max()) & ~like_a_date
+    garbled = like_a_date & (rows.loc[undated.index, "state"] >= State.UNREADABLE)
+    faulty = (has_number & ~is_footer) | (garbled & (len(dated) > 0))
     if dated.empty and faulty.any():
         row = faulty.idxmax()
         raise InputError(
@@ -135,8 +196,17 @@ def settle_undated(piece: Piece, undated: pd.Series, column: int, source: TableS
         message = f"{piece.place.address(row, column)} has no date, so its row is not read{more}."
         severity: Severity = "warning" if len(doubtful) else "note"
         piece.findings.append(Finding(source.quantity.section, "skipped rows", severity, message))
-    near = np.fmax(rows["date"].ffill(), rows["date"].bfill())
+    own = rows["date"].groupby(rows["station"])
+    near = np.fmax(own.ffill(), own.bfill()).fillna(
+        np.fmax(rows["date"].ffill(), rows["date"].bfill())
+    )
     piece.rows = piece.rows.assign(date=near).drop(undated.index[~faulty])
+
+
+def _newest_first(rows: pd.DataFrame) -> bool:
+    """Judged by the steps between a station's rows, at each end of the file."""
+    ends = pd.concat([rows[:5000], rows[5000:][-5000:]]).dropna(subset="date")
+    return bool(ends.groupby("station")["date"].diff().median() < pd.Timedelta(0))
 
 
 def _mark(piece: Piece, texts: pd.Series, state: State, column: int) -> None:
@@ -145,35 +215,51 @@ def _mark(piece: Piece, texts: pd.Series, state: State, column: int) -> None:
         piece.odd_cells.insert(0, (column, texts))
 
 
-def _check_complete(body: Body, undated: pd.Series, grid: Grid) -> None:
-    # A footer, too, may be short and lack a line end.
-    if body.cut_off and re.match(r"\d", undated.get(body.cut_off, "0")):
-        raise InputError(
-            f"{grid.place.name} breaks off in line {body.cut_off}, so it is truncated. Copy or "
-            "export it again."
-        )
+def spare_columns(header: Header, source: TableSource, taken: list[int]) -> list[int]:
+    """The other columns that could be stations."""
+    if not isinstance(source, DisplacementSource):
+        return []
+    drivers = (each for each in QUANTITIES.values() if each != source.quantity)
+    others = {*taken, *(column for each in drivers for column in header.columns_of(each))}
+    return [
+        column
+        for column, parts in enumerate(header.parts)
+        if parts and column not in others and not header.holds_remarks(column)
+    ]
 
 
 def _wide_series(header: Header, source: TableSource, date_columns: list[int]) -> list[Series]:
     if not isinstance(source, DisplacementSource):
         return []
-    if isinstance(source.stations, dict):
-        return [_series(header, name, each, "stations") for name, each in source.stations.items()]
+    if isinstance(source.stations, dict) and source.stations:
+        series = []
+        for name, wanted in source.stations.items():
+            with suppress(NoSuchColumnError):
+                series.append(_series(header, name, wanted, "stations"))
+        # With none of them here, the first one's refusal says what the file has instead.
+        return series or [_series(header, *next(iter(source.stations.items())), "stations")]
     if source.layout != "wide":
         return []
-    drivers = (each for each in QUANTITIES.values() if each != source.quantity)
-    others = [*date_columns, *(column for each in drivers for column in header.columns_of(each))]
     series = [
-        Series(without_unit(parts[0]), [column], [header.names[column]])
-        for column, parts in enumerate(header.parts)
-        if parts and column not in others and not header.holds_remarks(column)
+        Series(without_unit(header.parts[column][0]), [column], [header.names[column]])
+        for column in spare_columns(header, source, date_columns)
     ]
-    if len({plain(each.station or "") for each in series}) < max(len(series), 1):
+    # A column that is no length must not stop the others from being read.
+    series = [each for each in series if _is_length(each.headers[0], source)] or series
+    names = [plain(each.station or "") for each in series]
+    if 1 not in map(names.count, names):
         raise InputError(
             f"{header.grid.place.name}: the headers do not name each station once. Give their "
             "columns in `stations`."
         )
     return series
+
+
+def _is_length(header: str, source: TableSource) -> bool:
+    if has_other_unit(header, is_rain=False):
+        # A bare `V` is a station's name rather than volts.
+        return bool(source.unit) and not re.search(r"[(\[（/]", header)
+    return bool(source.unit or unit_in(header))
 
 
 def _long_series(
@@ -208,25 +294,18 @@ def _station_names(cells: pd.Series | None, only: str | None, count: int) -> pd.
         return pd.Categorical.from_codes(np.zeros(count, np.int8), pd.Index([only], dtype="str"))
     codes, distinct = cells.factorize(use_na_sentinel=False)
     names = as_text(pd.Series(distinct)).str.replace(r"[\x00-\x20\x7f]+", " ", regex=True)
-    return pd.Categorical(names.str.strip()).take(codes)
+    return pd.Categorical(names.str.strip().mask(names.str.endswith(CUT), "")).take(codes)
 
 
 def _projection(source: TableSource, names: pd.Categorical, axes: int) -> list[float | np.ndarray]:
     """The share of the east, north and up movement that lies along the sliding direction."""
     if axes == 1 or not isinstance(source, DisplacementSource):
         return [1.0]
-    degrees: Any = source.azimuth_deg
-    if isinstance(degrees, dict):
-        known = {name.casefold(): value for name, value in degrees.items()}
-        kept = [source.station] if source.station else source.stations or names.categories
-        if lacking := [name for name in kept if name and name.casefold() not in known]:
-            raise InputError(f"`azimuth_deg` gives no direction for {', '.join(lacking)}. Add it.")
-        degrees = np.array([known.get(name.casefold(), 0.0) for name in names.categories])[
-            names.codes
-        ]
+    # A station without a direction is given the length of its movement, once that is summed.
+    degrees = [for_station(source.azimuth_deg, name) or 0.0 for name in names.categories]
     azimuth, plunge = np.radians(degrees), np.radians(source.plunge_deg)
-    shares = np.sin(azimuth) * np.cos(plunge), np.cos(azimuth) * np.cos(plunge), -np.sin(plunge)
-    return list(shares[:axes])
+    shares = [(way(azimuth) * np.cos(plunge))[names.codes] for way in (np.sin, np.cos)]
+    return [*shares, -np.sin(plunge)] if plunge else shares
 
 
 def _unit(header: str, place: Place, source: TableSource, findings: list[Finding]) -> Unit:
@@ -237,11 +316,14 @@ def _unit(header: str, place: Place, source: TableSource, findings: list[Finding
         raise InputError(f"{column} can be read in two ways. Set {doubt[1]}.")
     if not source.unit and has_other_unit(header, isinstance(source, RainfallSource)):
         raise InputError(f"{column} is not a length. Choose another `column`, or set `unit`.")
-    unit = source.unit or stated or quantity.unit
+    unit = source.unit or stated
+    if not unit:
+        raise NoUnitError(
+            f'{column} gives no unit. Add the line `unit = "{quantity.unit}"` to its section of '
+            "the site file, with whichever of mm, cm, m, in and ft is right. For tenths, also add "
+            "`scale = 0.1`."
+        )
     if stated and stated != unit:
         message = f"{column} is read in {unit}, as `unit` says, though its header says {stated}."
-        findings.append(Finding(quantity.section, "unit", "warning", message))
-    elif not stated and not source.unit:
-        message = f"{column} gives no unit, and is read in {unit}. Set `unit` to be sure."
         findings.append(Finding(quantity.section, "unit", "warning", message))
     return unit

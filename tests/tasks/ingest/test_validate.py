@@ -6,7 +6,7 @@ from prefect import flow
 from slopecast.storage.errors import InputError
 from slopecast.storage.site.tables import DisplacementSource, RainfallSource
 from slopecast.storage.store.store import Store
-from slopecast.tasks.ingest import suites
+from slopecast.tasks.ingest import suites, validate
 from slopecast.tasks.ingest.validate import load_displacement, load_driver
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
@@ -56,7 +56,7 @@ def test_a_gap_is_reported_and_an_unchanged_table_is_not_checked_again(load, mon
 
 
 def test_an_unusable_table_stops_the_run_and_writes_nothing_but_spares_a_replay(load, tmp_path):
-    broken = SURVEYS + "2020-08-28,A,8O\n"
+    broken = SURVEYS + "".join(f"2020-08-{day},A,8O\n" for day in range(20, 29))
     with pytest.raises(InputError, match=r"table.csv, line 7, column 3: `8O` .* Correct it"):
         load(broken)
     with pytest.raises(InputError, match="no reading to use up to 2019-01-01"):
@@ -65,12 +65,27 @@ def test_an_unusable_table_stops_the_run_and_writes_nothing_but_spares_a_replay(
     assert len(load(broken, as_of=date(2020, 4, 28))["table"]) == 4
 
 
+def test_the_clock_enters_the_key_only_while_a_row_lies_ahead_of_it(load, monkeypatch):
+    def reasons_on(day):
+        monkeypatch.setattr(validate, "latest_possible", lambda _: day)
+        return load(SURVEYS)["table"]["set_aside"].dropna().tolist()
+
+    assert reasons_on(datetime(2020, 7, 1)) == ["set aside: dated in the future"]
+    monkeypatch.setattr(suites, "run_suite", None)
+    assert reasons_on(datetime(2020, 8, 1)) == reasons_on(datetime(2021, 8, 1)) == []
+
+
+def test_a_replay_of_a_day_to_come_is_refused(load):
+    with pytest.raises(InputError, match="2190-01-01 is in the future"):
+        load(SURVEYS, as_of=date(2190, 1, 1))
+
+
 def test_a_bad_driver_cell_is_missing_and_reported(load):
     outputs = load(
         "date,rainfall_mm\n2020-01-01,1\n2020-01-02,.0.7\n2020-01-03,-4\n2020-01-04,0\n", rain=True
     )
     assert outputs["table"]["rainfall_mm"].isna().tolist() == [False, True, True, False]
-    assert set(outputs["findings"]["check"]) >= {"unreadable cell", "range", "freshness"}
+    assert set(outputs["findings"]["check"]) >= {"set aside", "freshness"}
     assert set(outputs["findings"]["severity"]) == {"warning"}
 
 

@@ -74,7 +74,8 @@ def test_the_hour_that_comes_twice_loses_no_rain():
     written = pd.DataFrame({"date": times, "rainfall_mm": np.arange(8.0)})
     for content in written.to_csv(index=False), written.to_parquet():
         table, findings = driver("rainfall", content, timezone="Europe/Rome")
-        assert table["rainfall_mm"].tolist() == [0, 1, 2 + 3, 4, 5, 6, 7]
+        assert table["rainfall_mm"].tolist() == list(range(8))
+        assert table["date"].diff().min() == pd.Timedelta(minutes=30)
         assert not findings
 
 
@@ -133,10 +134,16 @@ def test_ambiguous_headers_are_refused(name, header, remedy):
         displacement(text) if name == "displacement" else driver(name, text)
 
 
-def test_a_unit_that_is_assumed_or_overruled_is_reported():
-    table, findings = driver("rainfall", "date,rain\n2020-01-01,2\n")
-    assert table["rainfall_mm"].item() == 2
-    assert "Set `unit`" in said(findings, "unit", "warning")
+@pytest.mark.parametrize("header", ["rain", "rain (0.1 mm)"])
+def test_no_unit_is_assumed(header):
+    text = f"date,{header}\n2020-01-01,25\n"
+    with pytest.raises(InputError, match='Add the line `unit = "mm"`'):
+        driver("rainfall", text)
+    table, findings = driver("rainfall", text, unit="mm", scale=0.1)
+    assert (table["rainfall_mm"].item(), findings) == (2.5, [])
+
+
+def test_a_unit_that_is_overruled_is_reported():
     table, findings = driver("rainfall", "date,rain_mm\n2020-01-01,2\n", unit="in")
     assert table["rainfall_mm"].item() == 50.8
     assert "header says mm" in said(findings, "unit", "warning")
@@ -152,7 +159,7 @@ def test_a_unit_that_is_assumed_or_overruled_is_reported():
         (["1.234", "0.5"], {}, [1.234, 0.5]),
         (["1.5", "2.5", "3,5", "1,234"], {}, [1.5, 2.5, -1, -1]),
         (["−2.5", "1.5E2", "３", "4 m", "5 cm"], {}, [-2.5, 150, 3, 4, -1]),
-        (["-9999", "N/A", "iced", "7", "inf"], {"missing": ["Iced", 7]}, [-1] * 5),
+        (["-9999", "N/A", "iced", "7", "inf", "3"], {"missing": ["Iced", 7]}, [-1] * 5 + [3]),
     ],
 )
 def test_numbers(cells, settings, expected):
@@ -171,7 +178,7 @@ def test_a_workbooks_errors_and_stray_dates_are_not_dry_days():
     table, findings = driver("rainfall", {"r.xlsx": workbook(S=[["date", "rain_mm"], *rows])})
     assert table["rainfall_mm"].fillna(-1).tolist() == [1.234, -1, -1, -1, 0.5]
     assert table["blank"].tolist() == [False, False, True, False, False]
-    assert "r.xlsx, sheet S, row 3, cell B3: `#DIV/0!`" in said(findings, "unreadable cell")
+    assert "r.xlsx, sheet S, row 3, cell B3: `#DIV/0!`" in said(findings, "set aside")
 
 
 def test_sheets_are_never_picked_at_random():
@@ -183,36 +190,10 @@ def test_sheets_are_never_picked_at_random():
     assert driver("rainfall", content, sheet="Y*")[0]["rainfall_mm"].tolist() == [20, 21]
 
 
-START = "Title\n\ndate,station,displacement_mm,note\n2020-01-01,A,1,\n\n"
-
-
-@pytest.mark.parametrize(
-    ("rest", "message"),
-    [
-        ("2020-02-30,A,2,\n", "line 6, column 1: `2020-02-30` is not a date"),
-        (",A,2,\n2020-03-01,A,3,\n", "line 6, column 1: a blank is not a date"),
-        ("2202-02-01,A,2,\n", "line 6, column 3 is dated 2202-02-01"),
-        ("2020-02-01,,2,\n", "line 6, column 2: the station is blank"),
-        ("2020-02-01,A,2,5,ok\n", "line 6, column 5: the row has more cells"),
-        ("2020-02-01,A,2e7,\n", "line 6, column 3: 20000000 mm is not a possible"),
-        ('2020-02-01,A,2,"two\nlines"\n2020-03-01,A,x,\n', "line 8, column 3: `x` is not a number"),
-        ("2020-01-01,A,2,\n", "line 4, column 3 gives 1 for 2020-01-01, but a.csv, line 6"),
-    ],
-)
-def test_faults_are_named_by_line(rest, message):
-    errors = [each.message for each in displacement(START + rest)[1] if each.severity == "error"]
-    assert len(errors) == 1
-    assert message in errors[0]
-
-
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         ("", "is empty"),
-        (START + "2020-02-01,A,12", "breaks off in line 6"),
-        (START + "2020-0", "breaks off in line 6"),
-        (START + '2020-02-01,A,2,"5 inch\n2020-03-01,A,3,\n', "line 6: a quotation mark"),
-        ('date,disp_mm,note\n2020-02-01,2,"5 inch\n2020-03-01,3,\n', "line 2: a quotation mark"),
         ("<html><body>Please sign in</body></html>", "no column of dates"),
         (workbook(S=[["date"]])[:-40], "truncated"),
         (workbook(S={"A1": "date", "XFD1048576": "stray"}), "limit"),

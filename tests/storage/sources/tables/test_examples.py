@@ -65,7 +65,7 @@ def test_the_mistyped_rain_cell_is_missing_and_reported(example):
     day = table.set_index("date").loc["2007-02-09"]
     assert pd.isna(day["rainfall_mm"])
     assert not day["blank"]
-    assert "sheet 降雨量, row 41, cell B41: `.0.7`" in said(findings, "unreadable cell")
+    assert "sheet 降雨量, row 41, cell B41: `.0.7`" in said(findings, "set aside")
 
 
 def test_chambon_is_turned_oldest_first_and_keeps_its_times(example):
@@ -127,7 +127,7 @@ def test_init_writes_a_site_file_that_reads_the_files(tmp_path):
     assert tables["rainfall"][0]["rainfall_mm"].tolist() == [3]
     assert 'path = "survey*.csv"' in text
     assert "CHECK: These columns were taken for stations" in text
-    assert "gives no unit" in text
+    assert 'unit = "mm"   # CHECK' in text
 
 
 def test_init_marks_a_day_order_that_it_cannot_tell(tmp_path):
@@ -160,3 +160,24 @@ def test_init_keeps_a_station_that_starts_late(tmp_path, blank):
 def test_init_gives_two_sites_in_one_folder_a_name_each(tmp_path):
     init(tmp_path, {"survey.csv": "date,station,displacement_mm\n2020-01-31,A,1\n"})
     assert 'name = "east"' in describe_files([tmp_path / "survey.csv"], tmp_path / "east.toml")
+
+
+def test_what_init_writes_follows_a_new_column(tmp_path):
+    init(tmp_path, {"d.csv": "date,P1 (mm),Battery\n2020-01-01,1,12.5\n2020-01-02,2,12.4\n"})
+    (tmp_path / "d.csv").write_text(
+        "date,P1 (mm),Battery,P2 (mm)\n2020-01-01,1,12.5,\n2020-01-02,2,12.4,7\n"
+    )
+    table, findings = read_site(tmp_path)["displacement"]
+    assert table["station"].tolist() == ["P1", "P1", "P2"]
+    assert not said(findings, "unread station")
+
+
+def test_years_of_rain_that_stand_side_by_side(reference_data, tmp_path):
+    file = reference_data / "as_published/open_pit/rainfall.xlsx"
+    (tmp_path / "site.toml").write_text(describe_files([file], tmp_path / "site.toml"))
+    source = open_site(tmp_path)[0].rainfall
+    table = read_driver(fetch(source.path), source).table.dropna()
+    tidy = pd.read_csv(reference_data / "sites/open_pit/rainfall.csv", parse_dates=["date"])
+    table = table[table["date"] <= tidy["date"].max()]
+    assert table["date"].tolist() == tidy["date"].tolist()
+    assert table["rainfall_mm"].tolist() == pytest.approx(tidy["rainfall_mm"].tolist())

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from table_helpers import displacement, driver, files_of, said, workbook
 
 from slopecast.storage.errors import InputError
+from slopecast.storage.site.scenarios import ScenarioSource
 from slopecast.storage.site.tables import DisplacementSource
 from slopecast.storage.sources.tables.read import read_scenario
 
@@ -40,7 +41,7 @@ def test_rows_of_one_file_that_disagree_are_not_chosen_between():
     text = "date,rain_mm\n2020-01-01,1\n2020-01-01,1\n2020-01-02,2\n2020-01-02,3\n"
     table, findings = driver("rainfall", text)
     assert table["rainfall_mm"].fillna(-1).tolist() == [1, -1]
-    assert "duplicates" in said(findings, "duplicate", "warning")
+    assert "duplicates" in said(findings, "set aside", "warning")
     assert driver("rainfall", text, duplicates="last")[0]["rainfall_mm"].tolist() == [1, 3]
 
 
@@ -60,9 +61,8 @@ def test_stations():
     assert "Al has one reading" in said(findings, "station")
     assert set(displacement(text, stations=["a1"])[0]["station"]) == {"a1"}
     assert driver("rainfall", text, column="disp_mm", station="Al")[0]["rainfall_mm"].item() == 5
-    for settings in {"stations": ["B"]}, {"resets": [{"station": "B", "date": date(2020, 1, 1)}]}:
-        with pytest.raises(InputError, match=r"names B, but the table's stations are A1, .*Al"):
-            displacement(text, **settings)
+    with pytest.raises(InputError, match=r"names B, but the table's stations are A1, .*Al"):
+        displacement(text, stations=["B"])
     files = {"P1.csv": series("disp_mm", [1]), "P2.csv": series("disp_mm", [2])}
     assert displacement(files, file_per_station=True)[0]["station"].tolist() == ["P1", "P2"]
 
@@ -84,8 +84,38 @@ def test_components_are_projected_on_the_sliding_direction():
     )
     assert table["displacement_mm"].tolist() == pytest.approx([13, 13])
     assert table[["east_mm", "north_mm", "up_mm", "oriented"]].iloc[0].tolist() == [3, 4, -12, True]
-    with pytest.raises(InputError, match="no direction for B"):
-        displacement(text, components=axes, azimuth_deg={"A": 0})
+    table, findings = displacement(text, components=axes, azimuth_deg={"A": 0})
+    assert table[["displacement_mm", "oriented"]].to_numpy().tolist() == [[4, True], [5, False]]
+    assert "no direction for B" in said(findings, "direction")
+
+
+def test_components_follow_increments_and_resets_and_need_no_height():
+    text = "date,e_mm,n_mm,u_mm,B_mm\n" + "".join(
+        f"2020-01-0{day},{row},1\n"
+        for day, row in enumerate(["1,2,3", "1,2,", "x,2,3", "50,50,50", "1,2,3"], 1)
+    )
+    table, _ = displacement(
+        text,
+        stations={"A": {"east": "e", "north": "n", "up": "u"}, "B": "B"},
+        azimuth_deg=90,
+        values="increments",
+        resets=[{"station": "A", "date": date(2020, 1, 4)}],
+    )
+    used = table[table["set_aside"].isna()].fillna({"up_mm": -1}).set_index("station")
+    assert used.loc["A", ["east_mm", "north_mm", "up_mm"]].to_numpy().tolist() == [
+        [1, 2, 3],
+        [2, 4, -1],
+        [2, 4, 3],
+        [3, 6, 6],
+    ]
+    assert used.loc["B", "east_mm"].isna().all()
+
+
+def test_downslope_by_station():
+    text = "date,A_mm,B_mm,C_mm\n2020-01-01,-1,2,3\n"
+    table, _ = displacement(text, layout="wide", downslope={"a": "negative", "B": "positive"})
+    assert table["displacement_mm"].tolist() == [1, 2, 3]
+    assert table["oriented"].tolist() == [True, True, False]
 
 
 def test_coordinates_under_merged_headers():
@@ -178,7 +208,8 @@ def test_order_gaps_and_freshness():
 
 
 def test_repeated_findings_are_capped():
-    findings = driver("rainfall", series("rain_mm", [1, *["x"] * 500]))[1]
+    findings = driver("rainfall", series("rain_mm", [1, *["x"] * 500, *[0] * 600]))[1]
+    findings = [finding for finding in findings if finding.check == "set aside"]
     assert len(findings) == 11
     assert findings[-1].message.startswith("490 more like these. The first: a.csv, line 3")
 
@@ -186,6 +217,14 @@ def test_repeated_findings_are_capped():
 def test_a_replay_includes_all_of_its_day():
     table, _ = displacement(series("disp_mm", range(5), every="12h"), as_of=date(2020, 1, 2))
     assert table["date"].max() == pd.Timestamp("2020-01-02 12:00")
+
+
+def test_a_scenario_lies_in_the_future_and_takes_a_unit_for_its_one_driver():
+    form = ScenarioSource(path="", unit="cm", scale=0.1)
+    table = read_scenario(files_of(series("rain", [3], start="2190-01-01")), form)
+    assert table["rainfall_mm"].tolist() == [3]
+    with pytest.raises(InputError, match="several drivers"):
+        read_scenario(files_of("date,rain,reservoir\n2020-01-01,1,170\n"), form)
 
 
 def test_a_scenario_has_whichever_drivers_its_file_has():
@@ -197,6 +236,7 @@ def test_a_scenario_has_whichever_drivers_its_file_has():
         text.replace(";3", ";x"): "line 3, column 3",
         series("wind", [1]): "one or more of rainfall_mm",
         series("level_m", [1]): "call the level",
+        series("rain", [1]): "gives no unit",
     }.items():
         with pytest.raises(InputError, match=cause):
             read_scenario(files_of(bad))

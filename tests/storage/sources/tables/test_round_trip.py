@@ -129,7 +129,7 @@ def test_no_conversion_depends_on_later_rows(seed, cut):
     rng = np.random.default_rng(seed)
     dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(1, 30, 60).cumsum(), unit="D")
     values = rng.gamma(0.5, 60, 60).cumsum() % 400
-    text = pd.DataFrame({"date": dates, "value": values}).to_csv(index=False)
+    text = pd.DataFrame({"date": dates, "value_mm": values}).to_csv(index=False)
     as_of = dates[cut].date()
     for read in (
         lambda **given: driver("rainfall", text, values="totals", **given),
