@@ -16,7 +16,7 @@ CODES = (-999, *_EITHER_SIGN, *(-code for code in _EITHER_SIGN))
 
 _RECENT_READINGS = 10
 _STEPS_ALLOWED = 5.0  # In a run-up, one step can be several times the last.
-_LEAST_SLACK = 0.001  # Of the value, for a station that has stood still.
+_LEAST_SLACK = 0.005  # Of the value, for a coarse instrument that has stood still.
 
 
 def off_the_line(dates: Dates, values: Floats, coded: NDArray[np.bool_]) -> NDArray[np.bool_]:
