@@ -81,9 +81,8 @@ def _accumulate(
         counted = np.zeros(len(values))
         counted[used] = np.nan_to_num(values[used])
         values += np.cumsum(counted) - counted
-    used_levels = pd.Series(values[used])
-    # Only a height can be absent from a row that is used.
-    levels = used_levels.ffill().bfill().to_numpy()
+    # Only a height can be absent from a row that is used. It then counts as unchanged.
+    levels = values[used] = pd.Series(values[used]).ffill().bfill().to_numpy()
     before = np.append(0.0, levels[:-1])
     shifts = np.zeros(len(values))
     if source.values == "positions":

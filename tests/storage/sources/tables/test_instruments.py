@@ -101,10 +101,10 @@ def test_components_follow_increments_and_resets_and_need_no_height():
         values="increments",
         resets=[{"station": "A", "date": date(2020, 1, 4)}],
     )
-    used = table[table["set_aside"].isna()].fillna({"up_mm": -1}).set_index("station")
+    used = table[table["set_aside"].isna()].set_index("station")
     assert used.loc["A", ["east_mm", "north_mm", "up_mm"]].to_numpy().tolist() == [
         [1, 2, 3],
-        [2, 4, -1],
+        [2, 4, 3],
         [2, 4, 3],
         [3, 6, 6],
     ]
