@@ -3,25 +3,52 @@
 Real records are read from SLOPECAST_REFERENCE_DATA. Name tables as arguments to run only those.
 """
 
+import shutil
 import sys
 import time
+from functools import partial
 from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from harness import DATA, show
+from harness import COMMAND, DATA, show, timed
 
 from slopecast.models.alerts.levels import LEVELS, RAISED
 from slopecast.models.alerts.station import replay
 from slopecast.models.alerts.status import site_levels
 from slopecast.models.alerts.table import alerts_table
 from slopecast.models.record.screening import screen
-from slopecast.models.simulation.run_ups import failing_mm, noise_mm, readings_table
+from slopecast.models.simulation.run_ups import (
+    changing_creep_mm,
+    exponential_mm,
+    failing_mm,
+    noise_mm,
+    readings_table,
+)
 from slopecast.models.simulation.synthetic import simulate
+from slopecast.storage.site import open_site
 
 SEEDS = range(20)
 INTERVAL_DAYS = {"monthly": 30.44, "weekly": 7.0, "daily": 1.0, "hourly": 1 / 24}
 KABASAN_FAILURE_S = 24_628
+# How often it is read, the run-up's days, the creep before it in mm/day, and the noise in mm.
+RUN_UPS = [
+    ("monthly", 720, 0.5, 5.0),
+    ("weekly", 180, 0.5, 3.0),
+    ("daily", 90, 0.5, 1.0),
+    ("daily", 90, 0.5, 5.0),
+    ("daily", 20, 2.0, 1.0),
+    ("hourly", 20, 0.5, 1.0),
+]
+SHAPES = {
+    "concave (power 0.75)": partial(failing_mm, power=0.75),
+    "straight": partial(failing_mm, power=1),
+    "convex (power 1.5)": partial(failing_mm, power=1.5),
+    "convex (power 2)": partial(failing_mm, power=2),
+    "exponential": partial(exponential_mm, final=200),
+}
 
 
 def alerts_of(readings, step):
@@ -29,21 +56,23 @@ def alerts_of(readings, step):
 
 
 def real():
-    """Station-periods at each level, on slopes that did not fail."""
-    cases = [
-        ("baishuihe", "month", 2007, 2008),
-        ("baishuihe", "month", 2009, 2012),
-        ("bazimen", "month", 2007, 2008),
-        ("bazimen", "month", 2009, 2012),
-        ("cleveland_corral", "week", 2002, 2018),
-        ("qili", "week", 2016, 2017),
-    ]
-    for site, step, first, last in cases:
-        readings = pd.read_csv(DATA / "sites" / site / "displacement.csv", parse_dates=["date"])
-        alerts = alerts_of(readings, step)
-        counts = alerts["level"][alerts["date"].dt.year.between(first, last)].value_counts()
+    """Station-periods at each level, as a refresh of each site gives them."""
+    for folder in sorted((DATA / "sites").iterdir()):
+        with TemporaryDirectory() as scratch:
+            file = Path(shutil.copytree(folder, Path(scratch, folder.name)), "site.toml")
+            timed(COMMAND, "refresh", file)
+            site, store = open_site(file)
+            alerts = store.table("alerts")
+        counts, years = alerts["level"].value_counts(), alerts["date"].dt.year
         levels = {level: counts.get(level, 0) for level in LEVELS}
-        yield {"site": site, "years": f"{first}-{last}", "step": step, **levels}
+        span = f"{years.min()}-{years.max()}"
+        yield {"site": folder.name, "years": span, "step": site.step, **levels}
+
+
+def holds(levels, failure):
+    """For each failure window, whether it holds the failure. A blank end is open."""
+    windows = levels.dropna(subset="failure_earliest")
+    return (windows["failure_earliest"] <= failure) & ~(windows["failure_latest"] < failure)
 
 
 def chambon():
@@ -52,7 +81,8 @@ def chambon():
     sheet = pd.read_excel(file, header=2, engine="calamine")
     for row in replay(sheet.iloc[:, 0], sheet.iloc[:, 1]).tail(12).itertuples():
         fitted = pd.notna(row.failure_earliest)
-        window = f"{row.failure_earliest:%d %b} to {row.failure_latest:%d %b}" if fitted else ""
+        end = f"to {row.failure_latest:%d %b}" if pd.notna(row.failure_latest) else "onwards"
+        window = f"{row.failure_earliest:%d %b} {end}" if fitted else ""
         yield {"reading": f"{row.time:%d %b}", "level": row.level, "failure window": window}
 
 
@@ -64,9 +94,11 @@ def kabasan():
     for name in "Ext.3", "Ext.4", "Ext.5":
         levels = replay(table.index, table[f"{name}_corr_(m)"] * 1000).set_index("time")
         levels.index = KABASAN_FAILURE_S - levels.index
-        windows = levels[["failure_earliest", "failure_latest"]].dropna() - KABASAN_FAILURE_S
-        held = (windows.iloc[:, 0] <= 0) & (windows.iloc[:, 1] >= 0)
-        last_minute = windows[windows.index <= 60]
+        windows = (
+            levels[["failure_earliest", "failure_latest"]].dropna(how="all") - KABASAN_FAILURE_S
+        )
+        held = holds(windows, 0)
+        last_minute = windows[windows.index <= 60].dropna()
         ahead, (earliest, latest) = last_minute.index[0], last_minute.iloc[0]
         yield {
             "instrument": name,
@@ -74,44 +106,81 @@ def kabasan():
             "first alarm": f"{levels.index[levels['level'] == 'alarm'].max():.0f}",
             "windows": len(windows),
             "holding the failure": f"{held.mean():.0%}",
-            "first window of the last minute": f"at {ahead:.0f}: {earliest:+.0f} to {latest:+.0f}",
+            "first of the last minute": f"at {ahead:.0f}: {earliest:+.0f} to {latest:+.0f}",
         }
+
+
+def run_ups():
+    """Each kind of run-up and its seeds' levels, with times in days before the failure."""
+    for (cadence, run_up, creep, noise), shape in product(RUN_UPS, SHAPES):
+        interval, onset = INTERVAL_DAYS[cadence], 120 if cadence == "hourly" else 730
+        failure, replays = onset + run_up, []
+        for seed in SEEDS:
+            days = np.arange(np.random.default_rng(seed).random() * interval, failure, interval)
+            moved = SHAPES[shape](days, onset, failure, creep) + noise_mm(
+                days, "white", noise, seed
+            )
+            levels = replay((days - failure) * 86_400, moved)[days > onset]
+            replays.append(levels.assign(**levels.select_dtypes("number") / 86_400))
+        case = {"readings": cadence, "run-up (days)": run_up, "creep (mm/day)": creep}
+        yield case | {"noise (mm)": noise, "shape": shape}, replays
 
 
 def leads():
     """Days from the first warning and alarm to the failure: the median, and the least."""
-    cases = [
-        ("monthly", 720, 0.5, 5.0),
-        ("weekly", 180, 0.5, 3.0),
-        ("daily", 90, 0.5, 1.0),
-        ("daily", 90, 0.5, 5.0),
-        ("daily", 20, 2.0, 3.0),
-        ("hourly", 20, 0.5, 1.0),
-    ]
-    for (cadence, run_up, creep, noise), power in product(cases, [1, 1.5]):
-        interval, onset = INTERVAL_DAYS[cadence], 120 if cadence == "hourly" else 730
-        found, held = [], []
-        for seed in SEEDS:
-            failure = onset + run_up
-            days = np.arange(np.random.default_rng(seed).random() * interval, failure, interval)
-            moved = failing_mm(days, onset, failure, creep, power)
-            levels = replay(days * 86_400, moved + noise_mm(days, "white", noise, seed))
-            rank = levels["level"].map(LEVELS.index).where(days > onset)
-            firsts = [days[rank >= LEVELS.index(level)].min(initial=failure) for level in RAISED]
-            found.append(failure - np.array(firsts[1:]))
-            windows = levels[["failure_earliest", "failure_latest"]].dropna() / 86_400
-            held += list((windows.iloc[:, 0] <= failure) & (failure <= windows.iloc[:, 1]))
-        warning, alarm = np.array(found).T
+    for case, replays in run_ups():
+        if case["shape"] in ("straight", "exponential"):
+            warning, alarm = (
+                np.array(
+                    [
+                        abs(min([0, *levels["time"][levels["level"].isin(high)]]))
+                        for levels in replays
+                    ]
+                )
+                for high in (RAISED[1:], RAISED[2:])
+            )
+            yield case | {
+                "warning": f"{np.median(warning):.1f} ({warning.min():.1f})",
+                "alarm": f"{np.median(alarm):.1f} ({alarm.min():.1f})",
+                "alarmed": f"{(alarm > 0).sum()}/{len(alarm)}",
+            }
+
+
+def windows():
+    """Failure windows on the run-ups that are read daily or hourly."""
+    by_shape = {shape: [] for shape in SHAPES}
+    for case, replays in run_ups():
+        if case["readings"] in ("daily", "hourly"):
+            by_shape[case["shape"]] += replays
+    for shape, replays in by_shape.items():
+        held = [holds(levels, 0) for levels in replays]
+        given = pd.concat(replays).dropna(subset="failure_earliest")
+        width = (given["failure_latest"] - given["failure_earliest"]) / -given["time"]
         yield {
-            "readings": cadence,
-            "run-up (days)": run_up,
-            "creep (mm/day)": creep,
-            "noise (mm)": noise,
-            "power": power,
-            "warning": f"{np.median(warning):.1f} ({warning.min():.1f})",
-            "alarm": f"{np.median(alarm):.1f} ({alarm.min():.1f})",
-            "alarmed": f"{(alarm > 0).sum()}/{len(alarm)}",
-            "windows holding the failure": f"{np.mean(held):.0%}" if held else "none given",
+            "shape": shape,
+            "run-ups": len(held),
+            "given a window": f"{np.mean([len(each) > 0 for each in held]):.0%}",
+            "whose last window holds": f"{np.mean([each.tail(1).any() for each in held]):.0%}",
+            "all windows that hold": f"{pd.concat(held).mean():.0%}",
+            "open-ended": f"{width.isna().mean():.0%}",
+            "median width, over the time left": f"{width.median():.1f}",
+        }
+
+
+def creep():
+    """The share of days above normal, on slopes whose creep changes pace under 1 mm/day."""
+    days = np.arange(4 * 365.0)
+    for kind, size in product(["white", "drifting", "thermal", "rounded"], [0.3, 2.0]):
+        shares = []
+        for seed in SEEDS:
+            moved = changing_creep_mm(days, seed) + noise_mm(days, kind, size, seed)
+            shares.append(
+                alerts_of(readings_table(days, moved), "day")["level"].isin(RAISED).mean()
+            )
+        yield {
+            "noise": f"{kind}, {size:g} mm",
+            "mean": f"{np.mean(shares):.1%}",
+            "worst": f"{max(shares):.1%}",
         }
 
 
@@ -150,6 +219,6 @@ def speed():
 
 
 if __name__ == "__main__":
-    for table in real, chambon, kabasan, leads, false_alarms, speed:
+    for table in real, chambon, kabasan, leads, windows, creep, false_alarms, speed:
         if table.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             show(table.__doc__, table())

@@ -13,7 +13,7 @@ from slopecast.models.issuing.issue import issue
 from slopecast.models.record.alignment import align, stopped_stations
 from slopecast.models.record.periods import Step
 from slopecast.models.record.record import Record
-from slopecast.models.record.screening import screen
+from slopecast.models.record.screening import record_clock, screen
 from slopecast.storage.errors import InputError
 from slopecast.storage.site.file import Training
 from slopecast.storage.site.tables import DRIVER_SOURCES, DisplacementSource
@@ -40,7 +40,7 @@ def forecast(
         raise InputError(f"{min(unknown)} is no driver. Choose from {', '.join(DRIVER_SOURCES)}.")
     parsed = read_displacement(_as_file("displacement", displacement), DisplacementSource(path=""))
     readings, findings = screen(_checked("displacement", parsed))
-    clock = readings["date"].max()
+    clock = record_clock(readings)
     _report([*findings, *stopped_stations(readings, clock)])
     tables = {}
     for name, frame in drivers.items():

@@ -68,7 +68,7 @@ def refresh(
 
         raised = raise_alerts(store, readings, step, screened.clock, settings.alerts)
         results.add(raised, *ALERT_TABLES)
-        if publish_alerts(store, settings, raised):
+        if publish_alerts(store, settings, raised, readings):
             # Should training fail, the bulletin must not go on showing the old level.
             early = results.complete(settings)
             previous = previous_refresh(store, early)

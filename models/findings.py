@@ -9,6 +9,9 @@ import pandas as pd
 
 Severity = Literal["error", "warning", "note"]
 _NAMED = 5
+# Readings that were not used could have changed a level, so whoever sees a level is told of them.
+_UNUSED_READINGS = ("unread station", "set aside")
+_UNUSED_SHOWN = 4
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,22 @@ def findings_table(findings: Iterable[Finding]) -> pd.DataFrame:
     columns = [field.name for field in fields(Finding)]
     table = pd.DataFrame([astuple(finding) for finding in findings], columns=columns)
     return table.astype(dict.fromkeys(columns, "str") | {"date": "datetime64[us]"})
+
+
+def unused_readings(findings: pd.DataFrame) -> list[str]:
+    """The messages on stations that were not read and on rows that were set aside.
+
+    Those on displacement come first, then the newest. Beyond a few, the rest are counted.
+    """
+    unused = findings[findings["check"].isin(_UNUSED_READINGS)]
+    unused = unused.assign(
+        of_driver=unused["source"] != "displacement",
+        rank=unused["check"].map(_UNUSED_READINGS.index),
+    ).sort_values(["of_driver", "rank", "date"], ascending=[True, True, False])
+    messages: list[str] = unused["message"].tolist()
+    if (others := len(messages) - _UNUSED_SHOWN) > 1:
+        return [*messages[:_UNUSED_SHOWN], f"{others} more are in the `findings` table."]
+    return messages
 
 
 def some_of(items: Sequence[object]) -> str:

@@ -2,13 +2,14 @@
 
 from datetime import datetime
 
+import pandas as pd
 from prefect import get_run_logger, task
 
 from slopecast import __version__
 from slopecast.models.alerts.levels import LEVELS
-from slopecast.models.alerts.status import current_status
+from slopecast.models.alerts.status import current_status, passed_between
 from slopecast.storage.site.file import Site
-from slopecast.storage.store.store import Issue, Outputs, Store
+from slopecast.storage.store.store import Issue, Outputs, Ref, Store
 
 from .runtime.events import ALERT_CHANGED, DATA_STALE, FORECAST_ISSUED, announce
 from .runtime.stage import TASK_OPTIONS
@@ -18,7 +19,7 @@ _WATCH = LEVELS.index("watch")
 
 
 @task(name="publish-alerts", **TASK_OPTIONS)
-def publish_alerts(store: Store, site: Site, raised: Outputs) -> bool:
+def publish_alerts(store: Store, site: Site, raised: Outputs, readings: Ref) -> bool:
     """Publish new alerts ahead of any training. Returns whether a level rose to watch or above."""
     if store.as_of:
         return False
@@ -27,7 +28,7 @@ def publish_alerts(store: Store, site: Site, raised: Outputs) -> bool:
             manifest.published |= {name: raised[name] for name in ALERT_TABLES}
             manifest.raised_alerts = raised["alerts"]
     # The forecast may yet add to a level, so a fall is not certain until the end of the run.
-    return _announce_levels(store, site, only_rises=True)
+    return _announce_levels(store, site, readings, only_rises=True)
 
 
 def with_issue(store: Store, forecast: str, inputs: Outputs, now: datetime) -> list[Issue]:
@@ -79,7 +80,7 @@ def publish_refresh(
         announce(
             FORECAST_ISSUED, site.name, {"origin": str(issue.origin), "revision": issue.revision}
         )
-    _announce_levels(store, site, only_rises=False)
+    _announce_levels(store, site, outputs["readings"], only_rises=False)
     status = current_status(store.get(outputs["alerts"]), now)
     if status.stale:
         get_run_logger().warning("%s is stale. %s", site.name, status.reason)
@@ -90,20 +91,25 @@ def show_bulletin(store: Store, outputs: Outputs) -> None:
     store.write(store.bulletin_name, store.get(outputs["bulletin"]))
 
 
-def _announce_levels(store: Store, site: Site, only_rises: bool) -> bool:
+def _announce_levels(store: Store, site: Site, readings: Ref, only_rises: bool) -> bool:
     """Events are noted in the store after they are sent: one may be repeated, but not lost."""
     manifest = store.manifest()
     if not store.has(manifest.published["alerts"]):
         return False
-    latest = store.table("alerts").groupby("station", observed=True).tail(1)
-    changed = {}
-    for row in latest.itertuples():
-        before = manifest.announced_levels.get(row.station, "unknown")
+    alerts = store.table("alerts")
+    rows = alerts.groupby("station", observed=True).tail(1)
+    if only_rises and manifest.refreshes and store.has(earlier := manifest.refreshes[-1]["alerts"]):
+        rows = pd.concat(
+            [passed_between(store.get(earlier), alerts, lambda: store.get(readings)), rows]
+        )
+    changed: dict[str, str] = {}
+    for row in rows.itertuples():
+        before = (manifest.announced_levels | changed).get(row.station, "unknown")
         rose = LEVELS.index(row.level) > max(LEVELS.index(before), _WATCH - 1)
         if rose or (row.level != before and not only_rises):
             changed[row.station] = row.level
             payload = {"station": row.station, "level": row.level, "previous_level": before}
-            payload |= {"date": f"{row.date:%Y-%m-%d}", "reason": row.reason}
+            payload |= {"date": f"{row.level_time:%Y-%m-%d}", "reason": row.reason}
             announce(ALERT_CHANGED, site.name, payload, level=row.level)
     if changed:
         with store.editing() as manifest:

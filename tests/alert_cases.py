@@ -5,7 +5,7 @@ import pandas as pd
 
 from slopecast.models.alerts.levels import Limits
 from slopecast.models.alerts.table import alerts_table
-from slopecast.models.record.screening import screen
+from slopecast.models.record.screening import record_clock, screen
 
 
 def series(steps_mm, station="A", every="ME", start="2020-01-31"):
@@ -20,8 +20,9 @@ def creep(count, step_mm=10.0, seed=0):
 
 def alerts_of(*tables, step="month", clock=None, **limits):
     readings = pd.concat(tables, ignore_index=True)
-    clock = pd.Timestamp(clock or readings["date"].max())
-    return alerts_table(screen(readings)[0], step, clock, lambda _: Limits(**limits))
+    readings = screen(readings)[0]
+    clock = pd.Timestamp(clock or record_clock(readings))
+    return alerts_table(readings, step, clock, lambda _: Limits(**limits))
 
 
 def forecasts_of(alerts, step_mm=10.0, sigma_mm=2.0, horizon=3):

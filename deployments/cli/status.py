@@ -8,6 +8,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 from slopecast.models.alerts.status import current_status
+from slopecast.models.findings import unused_readings
 from slopecast.storage.errors import InputError
 from slopecast.storage.site.file import open_site, site_file
 from slopecast.storage.sources import landing
@@ -43,14 +44,18 @@ def _site_status(path: Path, now: datetime) -> tuple[dict[str, str], str]:
     refreshed = manifest.published_at.get("refresh")
     looks = [landing.look(each) for each in landing.locations(site, site_file(path))]
     changed = landing.combined(looks) != manifest.sources_signature
+    level = status.level
+    if status.stale:
+        level += f" (last: {status.last_level})" if level == "unknown" else " (overdue)"
     row = {
         "Site": site.name,
-        "Level": f"{status.level} (last: {status.last_level})" if status.stale else status.level,
+        "Level": level,
         "Newest reading": f"{status.reading_time:%Y-%m-%d} ({age(status.reading_time, now)})",
         "Last refresh": f"{refreshed:%Y-%m-%d %H:%M} UTC" if refreshed else "never finished",
         "Sources": "changed since" if changed else "unchanged",
     }
-    return row, status.reason
+    unused = unused_readings(store.table("findings")) if "findings" in manifest.published else []
+    return row, "\n  Not used: ".join([status.reason, *unused])
 
 
 def _add_last_runs(rows: list[dict[str, str]]) -> None:

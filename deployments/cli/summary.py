@@ -4,6 +4,7 @@ from datetime import date
 from pathlib import Path
 
 from slopecast.models.evaluation.scoring import metrics_table
+from slopecast.models.findings import unused_readings
 from slopecast.models.forecasters.registry import ISSUED
 from slopecast.storage.site.file import open_site
 
@@ -20,12 +21,14 @@ def refresh_summary(path: Path, as_of: date | None) -> str:
     }
     latest = store.table("alerts").groupby("station", observed=True).tail(1)
     lines = [
-        f"  {row.station}: {row.level} at {row.date:%Y-%m-%d}; "
+        f"  {row.station}: {row.level}, last read on {row.reading_time:%Y-%m-%d}; "
         f"forecast {ranges.get(row.station, 'not made')}"
         for row in latest.itertuples()
     ]
-    errors = store.table("findings").query("severity == 'error'")["message"]
+    findings = store.table("findings")
+    errors = findings.query("severity == 'error'")["message"]
     lines += [f"  Missing input: {message}" for message in errors]
+    lines += [f"  Not used: {message}" for message in unused_readings(findings)]
     title = f"{site.name} (synthetic data)" if site.synthetic else site.name
     return "\n".join([title, *lines, f"  Bulletin: {store.url}/{store.bulletin_name}"])
 

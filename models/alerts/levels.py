@@ -32,6 +32,7 @@ class Rule(IntEnum):
     JUMP = 2
     ACCELERATION = 3
     NOT_SLOWED = 4
+    GAP = 5
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ class Limits:
 
 def level_names(levels: Any) -> NDArray[np.str_]:
     return np.asarray(np.take(LEVELS, np.asarray(levels, dtype=int)))
+
+
+def rule_names(rules: Any) -> NDArray[np.str_]:
+    return np.asarray(np.take([rule.name.lower() for rule in Rule], np.asarray(rules, dtype=int)))
 
 
 def velocity_class(velocity_mm_per_day: Any) -> NDArray[Any]:

@@ -3,55 +3,78 @@
 import math
 from typing import Any
 
-from .levels import LEVELS, Rule, velocity_class
+from .levels import LEVELS, NORMAL, RAISED, UNKNOWN, WARNING, Rule
 
+NO_READING = "No reading since"
+STANDS = "stands from its last good reading"
+LOOKS_STUCK = "The sensor looks stuck: it repeats one value exactly."
+SHIFTED = "The instrument was reset or shifted, so its last movement is unknown."
 TOO_FEW_READINGS = "Too few readings so far to tell usual movement from unusual."
 _DAYS_PER_UNIT = {"day": 1, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86_400}
+_LEAST_TURN_DEG = 45
 
 
-def explain(evidence: Any, thresholds_given: bool) -> str:
-    """The reason for a raised level, from a row of `rules.judge`."""
-    speed, span = abs(evidence.velocity), duration(evidence.window_days)
-    moving = f"{figure(speed)} mm/day over {span} ({velocity_class(speed)})"
-    match evidence.rule:
+def explain(figures: Any, thresholds_given: bool) -> str:
+    """The reason for a level, from a row of `Assessment.describe`."""
+    if figures.level == UNKNOWN:
+        return TOO_FEW_READINGS
+    speed, span = abs(figures.velocity_mm_per_day), duration(figures.window_days)
+    moved_mm, moving = speed * figures.window_days, f"{figure(speed)} mm/day over {span}"
+    whose = "the engineer's" if thresholds_given else "its"
+    thresholds = {name: getattr(figures, f"{name}_mm_per_day") for name in RAISED}
+    level = LEVELS[figures.level]
+    passed = [name for name in RAISED[figures.level - NORMAL :] if speed >= thresholds[name]]
+
+    def threshold(name: str) -> str:
+        return f"{whose} {name} threshold of {figure(thresholds[name])} mm/day"
+
+    match figures.rule:
         case Rule.ACCELERATION:
-            start = figure(max(evidence.rose_from, 0))
-            reason = f"Accelerating: velocity rose {evidence.rises} times running, from {start}"
+            start = figure(max(figures.rose_from, 0))
+            reason = f"Accelerating: velocity rose {figures.rises:.0f} times running, from {start}"
             reason += f" to {moving}."
         case Rule.JUMP:
-            reason = (
-                f"Jumped {figure(speed * evidence.window_days)} mm in {span}, which is past the "
-                f"{LEVELS[evidence.level + 1]} threshold, but rests on one reading."
-            )
+            reason = f"Jumped {figure(moved_mm)} mm in {span}."
+        case Rule.GAP:
+            reason = f"Moved faster than usual while it was not read: {moving}."
         case Rule.NOT_SLOWED:
-            reason = f"Has not slowed since the alarm was raised: {moving}."
+            reason = f"No reading has shown slower movement since the {level}: {moving}."
+        case Rule.VELOCITY:
+            reason = f"Moving at {moving}, past {threshold(level)}."
+        case _ if moved_mm <= figures.noise_mm:
+            noise = figure(figures.noise_mm)
+            return f"Moved {figure(moved_mm)} mm in {span}, within the noise of {noise} mm."
         case _:
-            level = LEVELS[evidence.level]
-            whose = "the engineer's" if thresholds_given else "its"
-            threshold = figure(getattr(evidence, level))
-            reason = f"Moving at {moving}, past {whose} {level} threshold of {threshold} mm/day."
-    return " ".join([reason, *_context(evidence, speed)])
+            reason = f"Moving at {moving}, with no sustained acceleration."
+    if passed:
+        doubt = "rests on one reading" if figures.rule == Rule.JUMP else "is not sustained"
+        reason += f" That is past {threshold(passed[-1])}, but {doubt}."
+    return " ".join([reason, *_context(figures, speed)])
 
 
-def _context(evidence: Any, speed: float) -> list[str]:
-    if math.isnan(evidence.peak) or evidence.rule == Rule.JUMP:
-        return []
-    angle = math.degrees(math.atan(speed / evidence.steady))
-    versus = "Faster than" if speed > evidence.record else "Within"
-    return [
-        f"{versus} its earlier peak of {figure(evidence.record)} mm/day; "
-        f"tangential angle {angle:.0f}°."
-    ]
+def without_news(cause: str, level: int, last_reason: str) -> str:
+    """The reason for a level when, for this cause, no good reading has followed the last."""
+    if level < WARNING:
+        return cause
+    return f"{cause} The {LEVELS[level]} {STANDS}: {last_reason}"
 
 
-def explain_normal(velocity: float, window_days: float, noise_mm: float) -> str:
-    moved_mm, span = abs(velocity) * window_days, duration(window_days)
-    if moved_mm <= noise_mm:
-        return f"Moved {figure(moved_mm)} mm in {span}, within the noise of {figure(noise_mm)} mm."
-    return (
-        f"Moving at {figure(abs(velocity))} mm/day over {span}, with no threshold passed "
-        "for long enough and no sustained acceleration."
-    )
+def _context(figures: Any, speed: float) -> list[str]:
+    context = []
+    record, angle = figures.record_mm_per_day, figures.tangential_angle_deg
+    if figures.rule not in (Rule.NONE, Rule.JUMP) and not math.isnan(record + angle):
+        versus = "Faster than" if speed > record else "Within"
+        context.append(
+            f"{versus} its earlier peak of {figure(record)} mm/day; tangential angle {angle:.0f}°."
+        )
+    if figures.turned_deg >= _LEAST_TURN_DEG:
+        plunge = figures.plunge_deg
+        dip = f", {abs(plunge):.0f}° {'down' if plunge > 0 else 'up'}" if abs(plunge) >= 10 else ""
+        context.append(
+            f"It has turned by {figures.turned_deg:.0f}°, and now heads "
+            f"{figures.direction_deg:.0f}° from north{dip}."
+        )
+    return context
 
 
 def figure(value: float) -> str:

@@ -1,28 +1,18 @@
-"""One station's level at each of its readings: the highest that any length of window gives."""
+"""One instrument's levels, through its offsets and through a sensor that has stuck."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from slopecast.models.arrays import Floats, Integers
+from slopecast.models.arrays import Flags, Floats, Integers
 
-from .levels import (
-    NORMAL,
-    RAISED,
-    THRESHOLD_COLUMNS,
-    UNKNOWN,
-    Limits,
-    Rule,
-    level_names,
-    velocity_class,
-)
-from .reasons import TOO_FEW_READINGS, explain
-from .rules import FAILURE_COLUMNS, judge
-from .windows import Windows
+from .assessment import Assessment
+from .failure import FAILURE_COLUMNS
+from .levels import UNKNOWN, WARNING, Limits, Rule, level_names, rule_names
+from .noise import noise_sigmas, repeats
+from .reasons import LOOKS_STUCK, SHIFTED, explain, without_news
 
-_LONGEST_WINDOW_DAYS = 70.0
-_FIRST_READING_WITH_A_PAST = 3
 _SECONDS_PER_DAY = 86_400
 
 
@@ -39,113 +29,72 @@ def replay(times: Any, displacement_mm: Any, limits: Limits | None = None) -> pd
     if table.empty:
         raise ValueError("There is no reading with both a time and a displacement.")
     time = table["time"]
-    in_seconds = pd.api.types.is_numeric_dtype(time)
-    day = _SECONDS_PER_DAY if in_seconds else pd.Timedelta(days=1)
-    days = (time - time[0]) / day
-    assessment = Assessment(
-        np.asarray(days, float), table["displacement_mm"].to_numpy(), limits or Limits()
+    day = _SECONDS_PER_DAY if pd.api.types.is_numeric_dtype(time) else pd.Timedelta(days=1)
+    levels = StationLevels(
+        np.asarray((time - time[0]) / day, float),
+        table[["displacement_mm"]].to_numpy(),
+        np.zeros(len(table), dtype=bool),
+        limits or Limits(),
+        noise_sigmas(np.ones(len(table), dtype=np.int64)),
     )
-    found = assessment.describe(np.arange(len(table)))
-    for column in FAILURE_COLUMNS:
-        found[column] = time + found[column] * day
-    return table.join(found.assign(level=level_names(found["level"])))
+    readings = np.arange(len(table))
+    found = levels.describe(readings, about_days=0)
+    table["level"], table["rule"] = level_names(found["level"]), rule_names(found["rule"])
+    for column, days in zip(FAILURE_COLUMNS, levels.failure_days(readings).T, strict=True):
+        table[column] = time + pd.Series(days) * day
+    return table.assign(reason=found["reason"])
 
 
-class Assessment:
-    """Windows of 1, 2, 4... readings: short ones answer fast, and long ones see through noise."""
+class StationLevels:
+    """The level at each reading. The arguments are those of `Assessment`, and `after_offset`.
 
-    def __init__(self, days: Floats, displacement_mm: Floats, limits: Limits) -> None:
-        self.days, self.displacement_mm, self.limits = days, displacement_mm, limits
-        self.level = np.full(len(days), NORMAL, dtype=np.int8)
-        self.level[: 1 if limits.thresholds_mm_per_day else _FIRST_READING_WITH_A_PAST] = UNKNOWN
-        self._windows = [Windows(days, displacement_mm, 1)]
-        while 2 * (lag := self._windows[-1].lag) < len(days):
-            longer = Windows(days, displacement_mm, 2 * lag)
-            if not (longer.span_days <= _LONGEST_WINDOW_DAYS).any():
-                break
-            self._windows.append(longer)
+    A reading that follows an offset, or repeats a stuck sensor's value, is no news of the slope.
+    It leaves `warning` and `alarm` standing, and makes a lower level unknown.
+    """
 
-        judged = ((windows, self._raise(windows)) for windows in self._windows)
-        self._raised = [(windows, raised) for windows, raised in judged if len(raised)]
-        self._decided_by = np.full(len(days), -1, dtype=np.int8)
-        for index, (windows, raised) in enumerate(self._raised):
-            # A point's verdict stands until the next point.
-            readings = raised.index.to_numpy()[:, None] * windows.stride + np.arange(windows.stride)
-            levels = np.broadcast_to(raised["level"].to_numpy()[:, None], readings.shape)
-            higher = (readings < len(days)) & (levels > self.level[readings.clip(0, len(days) - 1)])
-            self.level[readings[higher]] = levels[higher]
-            self._decided_by[readings[higher]] = index
+    def __init__(
+        self, days: Floats, position_mm: Floats, after_offset: Flags, limits: Limits, sigmas: Floats
+    ) -> None:
+        self._limits, self._after_offset = limits, after_offset
+        is_repeat, self._is_stuck = repeats(days, position_mm)
+        self._is_news = ~(is_repeat | after_offset)
+        self._is_news[0] = True
+        changed = np.append(True, np.diff(position_mm, axis=0).any(axis=1))
+        self._first_seen = np.maximum.accumulate(np.arange(len(days)) * changed)
+        if after_offset[1:].any():
+            # Neither the movement across an offset nor the time that it took is counted.
+            days = days - np.cumsum(np.diff(days, prepend=days[0]) * after_offset)
+            steps_mm = np.diff(position_mm, axis=0, prepend=position_mm[:1])
+            position_mm = position_mm - np.cumsum(steps_mm * after_offset[:, None], axis=0)
+        news = slice(None) if self._is_news.all() else self._is_news
+        self._assessment = Assessment(days[news], position_mm[news], limits, sigmas[news])
+        self._last_news = np.cumsum(self._is_news) - 1
+        self.level = self._assessment.level[self._last_news]
+        self.level[(after_offset | self._is_stuck) & (self.level < WARNING)] = UNKNOWN
 
-    def describe(self, readings: Integers) -> pd.DataFrame:
-        """The level at these readings, with its rule and reason, and any failure window in days."""
-        table = pd.DataFrame({"level": self.level[readings], "rule": Rule.NONE.value})
-        reasons = np.where(table["level"] == UNKNOWN, TOO_FEW_READINGS, "").astype(object)
-        failure = np.full((len(readings), len(FAILURE_COLUMNS)), np.nan)
-        given = self.limits.thresholds_mm_per_day is not None
-        for index, (windows, raised) in enumerate(self._raised):
-            points = readings // windows.stride
-            if (decided := self._decided_by[readings] == index).any():
-                evidence = raised.loc[points[decided]]
-                reasons[decided] = [explain(row, given) for row in evidence.itertuples()]
-                table.loc[decided, "rule"] = evidence["rule"].to_numpy()
-            # The shortest window that supports a fit is the most up to date.
-            age_days = self.days[readings] - windows.days[points]
-            ahead = raised[FAILURE_COLUMNS].reindex(points).to_numpy() - age_days[:, None]
-            takes = np.isnan(failure[:, 1]) & (ahead[:, 1] > 0)
-            failure[takes] = ahead[takes].clip(0)
-        table["rule"] = np.array([rule.name.lower() for rule in Rule])[table["rule"]]
-        table[FAILURE_COLUMNS] = failure
-        return table.assign(reason=reasons)
-
-    def measure(self, readings: Integers, about_days: float) -> pd.DataFrame:
-        """Velocity and thresholds at these readings, over a window of about so many days."""
-        chosen = np.zeros(len(readings), dtype=int)
-        for index, windows in enumerate(self._windows):
-            points = readings // windows.stride
-            has_past = readings >= _FIRST_READING_WITH_A_PAST * windows.lag + windows.lag // 2
-            chosen[has_past & (windows.span_days[points] <= about_days * np.sqrt(2))] = index
-        parts = [
-            self._measure(self._windows[index], readings[chosen == index]).set_axis(
-                np.flatnonzero(chosen == index)
-            )
-            for index in np.unique(chosen)
-        ]
-        return pd.concat(parts).sort_index()
-
-    def _measure(self, windows: Windows, readings: Integers) -> pd.DataFrame:
-        points, starts = readings // windows.stride, (readings - windows.lag).clip(0)
-        span_days = self.days[readings] - self.days[starts]
-        span_days[span_days <= 0] = np.nan
-        velocity = (self.displacement_mm[readings] - self.displacement_mm[starts]) / span_days
-        past, noise_mm = windows.past(points, self.limits), self._noise_mm(windows, points)
-        angle = np.degrees(np.arctan(np.abs(velocity) / past["steady"]))
-        least = 0 if self.limits.thresholds_mm_per_day else noise_mm / span_days
-        thresholds = np.maximum([past[level] for level in RAISED], least)
-        return pd.DataFrame(
-            {
-                "velocity_mm_per_day": velocity,
-                "window_days": span_days,
-                "velocity_class": pd.array(velocity_class(velocity), dtype="str"),
-                "tangential_angle_deg": np.where(
-                    np.abs(velocity) * span_days > noise_mm, angle, np.nan
-                ),
-                "noise_mm": noise_mm,
-                **dict(zip(THRESHOLD_COLUMNS, thresholds, strict=True)),
-            }
+    def describe(self, readings: Integers, about_days: float) -> pd.DataFrame:
+        """`Assessment.describe`, with a reason in words."""
+        level = self.level[readings]
+        # A level that stands on a repeated value is described as it was when the value was new.
+        first_seen = self._first_seen[readings]
+        is_standing = (
+            (first_seen < readings) & (level >= WARNING) & (self.level[first_seen] == level)
         )
+        rule = self._assessment.rule[self._last_news[readings]]
+        is_standing &= ~self._is_news[readings] | (rule == Rule.NOT_SLOWED)
+        described = self._last_news[np.where(is_standing, first_seen, readings)]
+        table = self._assessment.describe(described, about_days)
+        given = self._limits.thresholds_mm_per_day is not None
+        reasons = [explain(row, given) for row in table.itertuples()]
+        table["level"] = level
+        table.loc[level == UNKNOWN, "rule"] = np.int8(Rule.NONE)
+        for row in np.flatnonzero(is_standing | (self._is_stuck | self._after_offset)[readings]):
+            cause = SHIFTED if self._after_offset[readings[row]] else LOOKS_STUCK
+            reasons[row] = without_news(cause, level[row], reasons[row])
+        workings = ["record_mm_per_day", "rises", "rose_from"]
+        return table.drop(columns=workings).assign(reason=pd.array(reasons, dtype="str"))
 
-    def _raise(self, windows: Windows) -> pd.DataFrame:
-        """The evidence at each point that is above normal."""
-        moved_mm = np.abs(windows.moved_mm)
-        in_reach = (windows.span_days <= _LONGEST_WINDOW_DAYS) | (windows.lag == 1)
-        points = np.flatnonzero(in_reach & (moved_mm > self.limits.least_movement_mm))
-        noise_mm = self._noise_mm(windows, points)
-        real = moved_mm[points] > noise_mm
-        if self.limits.thresholds_mm_per_day:
-            real |= windows.is_survey[points]
-        return judge(windows, points[real], noise_mm[real], self.limits)
-
-    def _noise_mm(self, windows: Windows, points: Integers) -> Floats:
-        scatter_mm = self._windows[0].scatter_mm(points * windows.stride)
-        noise_mm = np.fmax(scatter_mm, windows.wander_mm(points))
-        return np.asarray(np.fmax(noise_mm, self.limits.least_movement_mm))
+    def failure_days(self, readings: Integers) -> Floats:
+        """`Assessment.failure_days`, at the readings that are news."""
+        failure = self._assessment.failure_days(self._last_news[readings])
+        return np.where(self._is_news[readings, None], failure, np.nan)

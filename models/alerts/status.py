@@ -1,6 +1,6 @@
 """The site's level, in each period and by the wall clock. It imports nothing heavy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -10,9 +10,10 @@ import pandas as pd
 from slopecast.models.findings import some_of
 
 from .levels import LEVELS, RAISED, WARNING
+from .reasons import NO_READING, STANDS, TOO_FEW_READINGS, without_news
 
-# A station that has been silent for this long no longer keeps the site from being normal.
 _RETIRED_AFTER = timedelta(days=365)
+_SHARE_MISSABLE = 0.05
 
 
 @dataclass(frozen=True)
@@ -39,20 +40,13 @@ class SiteStatus:
 
 
 def current_status(alerts: pd.DataFrame, now: datetime) -> SiteStatus:
-    """What the `alerts` table says at `now`: `unknown` wherever the readings are too old."""
+    """What `alerts` says at `now`. An old reading leaves `warning` and `alarm` standing."""
     now = now.replace(tzinfo=None)
     rows = alerts[alerts["date"] == alerts["date"].max()]
     recorded, stale = _statuses(rows), (rows["stale_from"] <= now).tolist()
     stations = [
-        replace(
-            each,
-            level="unknown",
-            reason=f"No reading since {each.reading_time:%Y-%m-%d}. "
-            f"Its last level was {each.last_level}.",
-        )
-        if is_stale
-        else each
-        for each, is_stale in zip(recorded, stale, strict=True)
+        _overdue(station) if is_stale else station
+        for station, is_stale in zip(recorded, stale, strict=True)
     ]
     newest = max(each.reading_time for each in stations)
     last_level, last_reason = _site_level(recorded)
@@ -60,10 +54,8 @@ def current_status(alerts: pd.DataFrame, now: datetime) -> SiteStatus:
     if all(stale):
         if last_level == "unknown":
             last_level = max((each.last_level for each in stations), key=LEVELS.index)
-        reason = (
-            f"The newest reading is of {newest:%Y-%m-%d}, {(now - newest).days:,} days ago. "
-            f"The last level was {last_level}."
-        )
+        age = f"The newest reading is of {newest:%Y-%m-%d}, {(now - newest).days:,} days ago."
+        reason = f"{age} {reason if level in RAISED else f'The last level was {last_level}.'}"
     return SiteStatus(level, reason, last_level, last_reason, all(stale), newest, stations)
 
 
@@ -78,35 +70,78 @@ def site_levels(alerts: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["date", "level", "reason"])
 
 
+def passed_between(
+    before: pd.DataFrame, alerts: pd.DataFrame, readings: Callable[[], pd.DataFrame]
+) -> pd.DataFrame:
+    """For each station, the row of a `warning` or `alarm` that came and went since `before`.
+
+    Both are `alerts` tables. A level whose reading has since been overturned is left out, and
+    `readings` is called only to tell that.
+    """
+    seen = before.groupby("station")["reading_time"].max()
+    is_new = alerts["level_time"] > alerts["station"].map(seen).fillna(seen.max())
+    rank = alerts["level"].map(LEVELS.index)
+    is_past = rank > rank.groupby(alerts["station"]).transform("last")
+    passed = alerts.assign(rank=rank)[is_new & is_past & (rank >= WARNING)]
+    if len(passed):
+        accepted = readings().query("status == 'accepted'").rename(columns={"date": "level_time"})
+        passed = passed.merge(accepted[["station", "level_time"]].astype({"station": "str"}))
+    highest = passed.sort_values("rank", ascending=False, kind="stable").drop_duplicates("station")
+    return highest.drop(columns="rank")
+
+
 def _statuses(rows: pd.DataFrame) -> list[StationStatus]:
     columns = [rows[name].tolist() for name in ("station", "level", "reason", "last_level")]
     times = rows["reading_time"].to_numpy(dtype="datetime64[us]").tolist()
     return [StationStatus(*values) for values in zip(*columns, times, strict=True)]
 
 
-def _site_level(stations: Sequence[StationStatus]) -> tuple[str, str]:
-    """The highest level, but never `normal` on the word of a few, or once a warning is silent."""
-    level = max((each.level for each in stations), key=LEVELS.index)
-    agreeing = [each for each in stations if each.level == level]
-    newest = max(each.reading_time for each in stations)
-    unknown = [each for each in stations if each.level == "unknown"]
-    missed = [each for each in unknown if newest - each.reading_time < _RETIRED_AFTER]
-    lost = [each for each in missed if LEVELS.index(each.last_level) >= WARNING]
+def _overdue(station: StationStatus) -> StationStatus:
+    silence = f"{NO_READING} {station.reading_time:%Y-%m-%d}."
+    if (rank := LEVELS.index(station.level)) < WARNING:
+        reason = f"{silence} Its last level was {station.last_level}."
+        return replace(station, level="unknown", reason=reason)
+    if STANDS in station.reason:
+        return station
+    return replace(station, reason=without_news(silence, rank, station.reason))
 
+
+def _site_level(stations: Sequence[StationStatus]) -> tuple[str, str]:
+    """The highest level, but `normal` only while the stations in service can all be judged.
+
+    A large site may miss one in twenty, if those were last seen at `normal`.
+    """
+    level = max((station.level for station in stations), key=LEVELS.index)
+    at_level = [station for station in stations if station.level == level]
+    unknown = [station for station in stations if station.level == "unknown"]
+    newest = max(station.reading_time for station in stations)
+    missed = [station for station in unknown if _is_in_service(station, newest)]
     if level == "unknown":
-        first = (lost or missed)[0]
+        first = (missed or unknown)[0]
         return level, f"No station has a level. {first.station}: {first.reason}"
-    notes = [f"{each.station} was at {each.last_level} and is now unknown." for each in lost]
-    if quiet := [each for each in unknown if each not in lost]:
-        notes.append(f"Unknown: {_names(quiet)}.")
+    notes = [f"Unknown: {_names(unknown)}."] if unknown else []
     if level in RAISED:
-        first, *others = agreeing
+        first, *others = at_level
         also = [f"Also at {level}: {_names(others)}."] if others else []
         return level, " ".join([f"{first.station}: {first.reason}", *also, *notes])
-    count = f"{len(agreeing)} of {len(stations)} stations" if unknown else "every station"
-    level = "unknown" if lost or len(missed) > len(agreeing) else level
+    count = f"{len(at_level)} of {len(stations)} stations" if unknown else "every station"
+    was_raised = [station for station in missed if station.last_level in RAISED]
+    if was_raised or len(missed) > _SHARE_MISSABLE * len(stations):
+        first = (was_raised or missed)[0]
+        return (
+            "unknown",
+            f"{first.station}: {first.reason} Movement is normal at {count}. {notes[0]}",
+        )
     return level, " ".join([f"Movement is normal at {count}.", *notes])
 
 
+def _is_in_service(station: StationStatus, now: datetime) -> bool:
+    """It is neither new, nor has it sent nothing at all for a year."""
+    is_retired = (
+        station.reason.startswith(NO_READING) and now - station.reading_time >= _RETIRED_AFTER
+    )
+    return not is_retired and station.reason != TOO_FEW_READINGS
+
+
 def _names(stations: Sequence[StationStatus]) -> str:
-    return some_of([each.station for each in stations])
+    return some_of([station.station for station in stations])

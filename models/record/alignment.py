@@ -11,10 +11,12 @@ from slopecast.models.findings import Finding
 from .drivers import NDVI, PROVISIONAL, RAINFALL, Blank, align_level, align_ndvi, align_rainfall
 from .periods import STOPPED_AFTER_INTERVALS, Step, day_number, period_end, period_number
 from .record import Record
-from .screening import EXCLUDED
+from .screening import ACCEPTED, COMPONENTS, HELD, SPIKE
 
 # Surveys do not keep to the day, so the next one is due within this share of the usual interval.
 _SLACK = 0.1
+# Readings that were taken, whatever was made of them. The others play no part in the record.
+_SCREENED = [ACCEPTED, HELD, SPIKE]
 
 
 def align(
@@ -54,7 +56,7 @@ def aligned_table(record: Record) -> pd.DataFrame:
 def stopped_stations(readings: pd.DataFrame, clock: pd.Timestamp) -> list[Finding]:
     """Report each station that lags the clock by three of its usual intervals."""
     # Only the stations' column is filtered, which spares a copy of a logger's whole record.
-    used = readings["station"][readings["status"] != EXCLUDED]
+    used = readings["station"][readings["status"].isin(_SCREENED)]
     last = _last_readings(readings.loc[used.drop_duplicates(keep="last").index], clock)
     return [
         Finding(
@@ -77,9 +79,10 @@ def _closing_readings(readings: pd.DataFrame, step: Step) -> pd.DataFrame:
     periods = period_number(readings["date"].to_numpy()[plain], step)
     stations = pd.factorize(readings["station"])[0][plain]
     closes = np.append((np.diff(periods) != 0) | (np.diff(stations) != 0), True)[: len(plain)]
-    keep = np.array((~undisputed | readings["after_offset"]) & (readings["status"] != EXCLUDED))
+    keep = np.array((~undisputed | readings["after_offset"]) & readings["status"].isin(_SCREENED))
     keep[plain[closes]] = True
-    return readings[keep].drop(columns="status").astype({"station": "str"})
+    closing = readings[keep].drop(columns=["status", *COMPONENTS], errors="ignore")
+    return closing.astype({"station": "str"})
 
 
 def _last_readings(readings: pd.DataFrame, clock: pd.Timestamp) -> pd.DataFrame:

@@ -1,9 +1,9 @@
-"""Hold back suspect readings, using only what was known when each arrived.
+"""Give each reading a status, using only what was known when it arrived.
 
 Later readings can overturn a verdict, so each reading carries the span during which it counted.
 """
 
-from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -11,142 +11,118 @@ import pandas as pd
 from slopecast.models.arrays import Floats
 from slopecast.models.findings import Finding
 
-from .medians import trailing_median
-from .periods import usual_interval_days
+from .jumps import NEVER, Verdicts, dropouts
+from .periods import day_number, usual_interval_days
 
 ACCEPTED = "accepted"
 HELD = "held: against the direction of movement"
 SPIKE = "suspect: contradicted by later readings"
+DROPOUT = "set aside: dropout to zero"
 EXCLUDED = "excluded in the site file"
-STATUSES = [ACCEPTED, HELD, SPIKE, EXCLUDED]
+COMPONENTS = ["east_mm", "north_mm", "up_mm"]
 
-_LEAST_TOLERANCE_MM = 10.0
-_TYPICAL_STEPS_TOLERATED = 10.0
-_RECENT_STEPS = 24
-# A wrong level that lasts longer than this many readings is an offset, not a slip of the pen.
-_LONGEST_SPIKE = 3
-_NEVER = -1
+_VERDICTS = [ACCEPTED, HELD, SPIKE, DROPOUT]
+_TIME = "datetime64[us]"
 
 
 def screen(readings: pd.DataFrame) -> tuple[pd.DataFrame, list[Finding]]:
-    """Judge readings (date, station, displacement_mm; optionally set_aside and reset).
+    """Judge readings, which have date, station and displacement_mm.
+
+    They may also have `COMPONENTS`, `set_aside` (the reason why a row cannot be used), `reset`,
+    and `oriented` (displacement_mm is known to count positive down the slope).
 
     The result is ordered by station and date. It adds `status`, `accepted_from` and
     `accepted_until` (blank for never and for ever), `after_offset` and `usual_interval_days`.
     """
+    if "set_aside" not in readings:
+        readings = readings.assign(set_aside=pd.Series(None, readings.index, dtype="category"))
+    reasons = readings["set_aside"].astype("category").cat.categories
+    statuses = pd.CategoricalDtype([*_VERDICTS, *reasons])
     judged, findings = [], []
-    statuses = list(dict.fromkeys([*STATUSES, *readings.get("set_aside", pd.Series()).dropna()]))
-    for station, own in readings.groupby("station", observed=True):
-        own = own.sort_values("date", kind="stable")
-        reasons = own["set_aside"] if "set_aside" in own else pd.Series(None, own.index)
-        excluded = reasons.notna()
-        table = own[["date", "station", "displacement_mm"]]
-        reset = own["reset"][~excluded].to_numpy() if "reset" in own else False
-        verdicts, found = _screen_station(str(station), table[~excluded])
-        verdicts["after_offset"] |= reset
-        verdicts["status"] = verdicts["status"].cat.set_categories(statuses)
-        if excluded.any():
-            verdicts = verdicts.reindex(own.index).fillna({"status": reasons.astype(object)})
-            verdicts["after_offset"] = verdicts["after_offset"].eq(True)
-        judged.append(table.join(verdicts))
-        findings += found
+    for _, rows in readings.groupby("station", observed=True):
+        rows = rows.sort_values("date", kind="stable")
+        judged.append(_screen_station(rows, statuses))
+        findings += _findings(judged[-1], rows.get("reset", np.False_))
     return pd.concat(judged, ignore_index=True), findings
 
 
-def _screen_station(station: str, readings: pd.DataFrame) -> tuple[pd.DataFrame, list[Finding]]:
-    dates, levels = readings["date"].to_numpy(), readings["displacement_mm"].to_numpy()
-    verdicts = _Verdicts(levels)
-    status = np.zeros(len(levels), dtype=np.int8)
-    status[verdicts.accepted_from == _NEVER] = STATUSES.index(HELD)
-    status[verdicts.accepted_until != _NEVER] = STATUSES.index(SPIKE)
-    dates_or_blank = np.append(dates, np.datetime64("NaT"))  # `_NEVER` indexes the blank.
-    table = pd.DataFrame(
-        {
-            "status": pd.Categorical.from_codes(status, STATUSES),
-            "accepted_from": dates_or_blank[verdicts.accepted_from],
-            "accepted_until": dates_or_blank[verdicts.accepted_until],
-            "after_offset": verdicts.after_offset,
-            "usual_interval_days": usual_interval_days(dates).astype(np.float32),
-        },
-        index=readings.index,
+def record_clock(readings: pd.DataFrame, as_of: date | None = None) -> pd.Timestamp:
+    """The time that the record has reached: its newest accepted reading, or a replay's day."""
+    newest = readings["date"][readings["status"] == ACCEPTED].max()
+    # A replay of the newest reading's own day is the same run as one without `--as-of`.
+    return pd.Timestamp(as_of) if as_of and as_of > newest.date() else newest
+
+
+def positions_mm(rows: pd.DataFrame) -> Floats:
+    """One station's (readings, axes): east, north and up where it has them, or its displacement."""
+    axes = [name for name in COMPONENTS if name in rows and rows[name].notna().any()]
+    return np.asarray(rows[axes or ["displacement_mm"]].to_numpy(dtype=float))
+
+
+def _screen_station(rows: pd.DataFrame, statuses: pd.CategoricalDtype) -> pd.DataFrame:
+    dates, position_mm = rows["date"].to_numpy(dtype=_TIME), positions_mm(rows)
+    status = rows["set_aside"].astype(statuses).cat.codes.to_numpy(copy=True)
+    usable = np.flatnonzero(status < 0)
+    dropped = dropouts(position_mm[usable])
+    status[usable] = np.where(dropped, _VERDICTS.index(DROPOUT), _VERDICTS.index(ACCEPTED))
+    read = usable[~dropped]
+
+    oriented = "oriented" in rows and rows["oriented"].any()
+    downslope_mm = rows["displacement_mm"].to_numpy()[read] if oriented else None
+    verdicts = Verdicts(day_number(dates[read]), position_mm[read], downslope_mm)
+    status[read[verdicts.accepted_from == NEVER]] = _VERDICTS.index(HELD)
+    status[read[verdicts.accepted_until != NEVER]] = _VERDICTS.index(SPIKE)
+
+    accepted_from, accepted_until = np.full((2, len(rows)), "NaT", dtype=_TIME)
+    times = np.append(dates[read], np.array("NaT", dtype=_TIME))  # `NEVER` indexes the blank.
+    accepted_from[read] = times[verdicts.accepted_from]
+    accepted_until[read] = times[verdicts.accepted_until]
+    after_offset = np.zeros(len(rows), dtype=bool)
+    after_offset[read] = verdicts.after_offset
+    if "reset" in rows:
+        after_offset[read] |= np.diff(rows["reset"].to_numpy().cumsum()[read], prepend=0) > 0
+    usual_days = np.full(len(rows), np.nan, dtype=np.float32)
+    usual_days[usable] = usual_interval_days(dates[usable])
+    measured = ["date", "station", "displacement_mm", *rows.columns.intersection(COMPONENTS)]
+    return rows[measured].assign(
+        status=pd.Categorical.from_codes(status, dtype=statuses),
+        accepted_from=accepted_from,
+        accepted_until=accepted_until,
+        after_offset=after_offset,
+        usual_interval_days=usual_days,
     )
+
+
+def _findings(table: pd.DataFrame, reset: pd.Series | np.bool_) -> list[Finding]:
+    """One finding for each run of doubted readings, and for each offset that was not declared."""
+    undeclared = table["after_offset"] & ~reset
+    status = table["status"]
+    doubted = status.isin([HELD, SPIKE, DROPOUT])
     findings = []
-    for row in np.flatnonzero((status != 0) | verdicts.after_offset):
-        date = pd.Timestamp(dates[row])
-        reading = f"{station} reads {levels[row]:g} mm on {date:%Y-%m-%d}"
-        if status[row]:
-            check, verdict = "suspect reading", STATUSES[status[row]]
-            message = f"{reading}, which is not used ({verdict}). Check it against the survey."
-        else:
-            check = "suspected offset"
-            message = (
-                f"{reading}, {abs(levels[row] - levels[row - 1]):g} mm back, and stays there. "
-                "The new level is accepted. If the instrument was reset, list that under `resets`."
+
+    def report(check: str, row: pd.Series, remark: str) -> None:
+        message = f"{row.station} reads {row.displacement_mm:g} mm on {row.date:%Y-%m-%d}{remark}"
+        findings.append(
+            Finding("displacement", check, "warning", message, str(row.station), row.date)
+        )
+
+    if doubted.any():
+        runs = (status.cat.codes.diff() != 0).cumsum()
+        for _, run in table[doubted].groupby(runs[doubted]):
+            first, last = run.iloc[0], run.iloc[-1]
+            more = f", nor are {len(run) - 1:,} more up to {last.date:%Y-%m-%d}" * (len(run) > 1)
+            remedy = (
+                "Check the logger. If the instrument was reset, list that under `resets`."
+                if first.status == DROPOUT
+                else "Check it against the survey."
             )
-        findings.append(Finding("displacement", check, "warning", message, station, date))
-    return table, findings
-
-
-@dataclass
-class _Verdicts:
-    """For each reading, the readings with which it began and ceased to be accepted."""
-
-    levels: Floats
-
-    def __post_init__(self) -> None:
-        count = len(self.levels)
-        self.accepted_from = np.arange(count)
-        self.accepted_until = np.full(count, _NEVER)
-        self.after_offset = np.zeros(count, dtype=bool)
-        steps = np.diff(self.levels, prepend=self.levels[:1])
-        tolerance = _tolerance_mm(steps)
-        # Clipping keeps one reset or typo from turning the direction round.
-        travelled = np.cumsum(np.clip(steps, -tolerance, tolerance) * np.isfinite(tolerance))
-        direction = np.where(np.roll(travelled, 1) < -3 * tolerance, -1.0, 1.0)
-        settled = 0
-        for row in np.flatnonzero(direction * steps < -tolerance).tolist():
-            if row > settled:
-                settled = self._settle(row, direction[row], tolerance[row])
-
-    def _settle(self, drop: int, direction: float, tolerance: float) -> int:
-        """Hold the reading at `drop`, and return the one that ends the doubt."""
-
-        def behind(row: int, other: int) -> bool:
-            return bool(direction * (self.levels[row] - self.levels[other]) < -tolerance)
-
-        before = drop - 1
-        for row in range(drop, len(self.levels)):
-            if not behind(row, before):
-                return row
-            if row > drop and not behind(row, row - 1):
-                break
-            self.accepted_from[row] = _NEVER
-        else:
-            return len(self.levels)
-
-        # Two readings agree on a lower level.
-        first = row - 1
-        self.accepted_from[first] = row
-        for earlier in range(before - 1, max(before - 1 - _LONGEST_SPIKE, -1), -1):
-            if not behind(first, earlier):
-                self.accepted_until[earlier + 1 : drop] = row
-                return row
-        self.after_offset[first] = True
-        fall = self.levels[before] - self.levels[first]
-        for later in range(row + 1, min(first + _LONGEST_SPIKE + 1, len(self.levels))):
-            if abs(self.levels[later] - self.levels[later - 1] - fall) < tolerance / 2:
-                self.accepted_until[first:later] = later
-                return later
-        return row
-
-
-def _tolerance_mm(steps: Floats) -> Floats:
-    """How far back a reading may lie, from the steps before it: their noise and their movement."""
-    typical = np.full(len(steps), np.inf)
-    medians = trailing_median(np.abs(steps[1:-1]), _RECENT_STEPS, least=3)
-    typical[2:] = np.nan_to_num(medians, nan=np.inf)
-    # The median of a few steps is itself uncertain.
-    allowance = 1 + 6 / np.maximum(np.arange(len(steps)), 1)
-    return np.asarray(
-        np.maximum(_TYPICAL_STEPS_TOLERATED * typical, _LEAST_TOLERANCE_MM) * allowance
-    )
+            check = "set aside" if first.status == DROPOUT else "suspect reading"
+            report(check, first, f", which is not used ({first.status}){more}. {remedy}")
+    for _, row in table[undeclared & (status == ACCEPTED)].iterrows():
+        report(
+            "suspected offset",
+            row,
+            ", off its line, and stays there. The new level is accepted, and the step to it is "
+            "not counted. If the instrument was reset, list that under `resets`.",
+        )
+    return findings

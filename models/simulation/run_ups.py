@@ -22,6 +22,24 @@ def failing_mm(days: Floats, onset: float, failure: float, creep: float, power: 
     return np.asarray(creep * (np.minimum(days, onset) + (failure - onset) * run_up))
 
 
+def exponential_mm(
+    days: Floats, onset: float, failure: float, creep: float, final: float
+) -> Floats:
+    """Creep until `onset`; then velocity grows by a fixed share a day, to `final` at `failure`."""
+    rate = np.log(final / creep) / (failure - onset)
+    run_up = np.expm1(rate * (days - onset).clip(0)) / rate
+    return np.asarray(creep * (np.minimum(days, onset) + run_up))
+
+
+def changing_creep_mm(days: Floats, seed: int) -> Floats:
+    """Creep that takes a new pace, from 0.02 to 0.95 mm/day, about every three months."""
+    random = np.random.default_rng(seed)
+    steps_days = np.diff(days, prepend=days[0])
+    spell = np.cumsum(random.random(len(days)) < steps_days / 90)
+    paces = np.exp(random.uniform(np.log(0.02), np.log(0.95), spell[-1] + 1))
+    return np.asarray(np.cumsum(paces[spell] * steps_days))
+
+
 def noise_mm(days: Floats, kind: Noise, size_mm: float, seed: int) -> Floats:
     """White noise of this standard deviation, with one of the faults of real instruments."""
     random = np.random.default_rng(seed)

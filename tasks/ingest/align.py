@@ -9,7 +9,7 @@ from slopecast.models.record.alignment import align, aligned_table, stopped_stat
 from slopecast.models.record.drivers import Blank
 from slopecast.models.record.periods import Step
 from slopecast.models.record.record import Record
-from slopecast.models.record.screening import screen
+from slopecast.models.record.screening import ACCEPTED, record_clock, screen
 from slopecast.storage.store.store import Outputs, Ref, Store
 from slopecast.tasks.runtime.stage import stage
 
@@ -18,13 +18,12 @@ from slopecast.tasks.runtime.stage import stage
 def screen_readings(store: Store, table: Ref, as_of: date | None) -> dict[str, object]:
     """Hold back suspect readings, and set the record's clock."""
     readings, findings = screen(store.get(table))
-    newest = readings["date"].max()
-    # A replay of the newest reading's own day is the same run as one without `--as-of`.
-    clock = pd.Timestamp(as_of) if as_of and as_of > newest.date() else newest
+    start = readings["date"][readings["status"] == ACCEPTED].min()
+    clock = record_clock(readings, as_of)
     return {
         "readings": readings,
         "findings": findings_table([*findings, *stopped_stations(readings, clock)]),
-        "span": [readings["date"].min().isoformat(), clock.isoformat()],
+        "span": [start.isoformat(), clock.isoformat()],
     }
 
 

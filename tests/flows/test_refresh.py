@@ -136,7 +136,10 @@ def test_a_new_month_reuses_the_fits_and_a_correction_adds_a_revision(site):
 def test_an_unusable_table_stops_the_run_and_leaves_the_store_as_it_was(site, api):
     replace_in(site.with_name("displacement.csv"), "displacement_mm", "displacement")
     before = fingerprint(site.parent / "store")
-    with pytest.raises(InputError, match=r"displacement\.csv.*gives no unit"), task_states() as states:
+    with (
+        pytest.raises(InputError, match=r"displacement\.csv.*gives no unit"),
+        task_states() as states,
+    ):
         refresh(str(site))
     assert fingerprint(site.parent / "store") == before
     assert states["validate-displacement"] == "Failed"

@@ -7,12 +7,13 @@ import pandas as pd
 
 from slopecast.models.alerts.levels import LEVELS, RAISED, THRESHOLD_COLUMNS
 from slopecast.models.evaluation.scoring import metrics_table
+from slopecast.models.findings import unused_readings
 from slopecast.models.forecasters.registry import ISSUED
 from slopecast.models.record.drivers import GROUNDWATER, RAINFALL, RESERVOIR
 from slopecast.storage.addresses import shown
 
 from .published import Published
-from .wording import Table, chance, day, label, millimetres, moment, number, percent, table
+from .wording import BLANK, Table, chance, day, label, millimetres, moment, number, percent, table
 
 _MOST_FINDINGS = 200
 _MOST_FILES = 5
@@ -33,7 +34,7 @@ def station_facts(published: Published, station: str) -> dict[str, Any]:
         "velocity_class": latest["velocity_class"] if known else "",
         "angle": "" if pd.isna(angle) else f"{angle:.0f}",
         "thresholds": " / ".join(number(latest[each]) for each in THRESHOLD_COLUMNS),
-        "displacement": f"{latest['displacement_mm']:,.1f}",
+        "displacement": f"{latest['displacement_mm']:,.1f}".replace("nan", BLANK),
         "failure": _failure(latest),
         "counts": [int((alerts["level"] == level).sum()) for level in LEVELS],
         "outlook": _outlook(alerts, forecast),
@@ -47,10 +48,10 @@ def station_facts(published: Published, station: str) -> dict[str, Any]:
 def _failure(latest: pd.Series) -> str:
     if pd.isna(latest["failure_likeliest"]):
         return ""
-    earliest, latest_time = (
-        moment(latest[f"failure_{end}"].round("min")) for end in ("earliest", "latest")
-    )
-    return f"between {earliest} and {latest_time}"
+    earliest = moment(latest["failure_earliest"].floor("min"))
+    if pd.isna(latest["failure_latest"]):
+        return f"at any time from {earliest}"
+    return f"between {earliest} and {moment(latest['failure_latest'].ceil('min'))}"
 
 
 def _outlook(alerts: pd.DataFrame, forecast: pd.DataFrame) -> dict[str, Any] | None:
@@ -155,6 +156,7 @@ def quality(published: Published) -> dict[str, Any]:
     listed = list(findings.head(_MOST_FINDINGS).itertuples())
     return {
         "errors": [row.message for row in listed if row.severity == "error"],
+        "unused": unused_readings(findings) if len(findings) else [],
         "warnings": len(published.rows("findings", severity="warning")),
         "findings": [[_SEVERITIES[row.severity], label(row.source), row.message] for row in listed],
         "not_listed": len(findings) - len(listed),

@@ -109,6 +109,7 @@ def _summary(
             escape(status.reason),
             f"**Action:** {escape(action)}",
             *(f"**Missing input:** {escape(each)}" for each in details["quality"]["errors"]),
+            *(f"**Not used:** {escape(each)}" for each in details["quality"]["unused"]),
             "\n".join(f"- {escape(change)}" for change in details["changes"]),
             markdown_table(pd.DataFrame(rows, columns=head)),
             f"The bulletin is {escape(f'{store.url}/{store.bulletin_name}')}",

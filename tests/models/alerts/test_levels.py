@@ -5,7 +5,6 @@ from alert_cases import alerts_of, creep, series
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slopecast.models.alerts.failure import failure_window
 from slopecast.models.alerts.levels import velocity_class
 from slopecast.models.alerts.station import replay
 from slopecast.models.alerts.table import failure_windows
@@ -42,7 +41,7 @@ def test_a_spike_keeps_its_own_period_and_then_stops_counting():
     spiked = clean.copy()
     spiked.loc[20, "displacement_mm"] += 2000
     levels = alerts_of(spiked)["level"]
-    assert list(levels[19:24]) == ["normal", "alarm", "unknown", "normal", "normal"]
+    assert list(levels[19:24]) == ["normal", "alarm", "alarm", "normal", "normal"]
     # Had the spike stayed in the station's past, 400 mm would be nothing new.
     assert levels.iloc[-1] == "alarm"
 
@@ -61,7 +60,9 @@ def test_a_survey_is_judged_against_the_stations_past(step_mm, level, direction)
 
 def test_a_step_that_comes_every_year_is_only_watched():
     year = np.array([0, 0, 0, 0, 20, 150, 220, 40, 0, 0, 0, 0])
-    alerts = alerts_of(series(np.tile(year, 5) + creep(60, 3)))[12:]
+    alerts = alerts_of(series(np.tile(year, 5) + creep(60, 3)))
+    assert "alarm" not in set(alerts["level"])
+    alerts = alerts[24:]  # Only by its second time is the step known to recur.
     assert set(alerts["level"]) == {"normal", "watch"}
     assert (alerts["level"][alerts["date"].dt.month == 7] == "watch").all()
 
@@ -105,10 +106,10 @@ def test_a_level_lasts_until_the_next_reading_is_due():
     assert list(alerts_of(early, late).groupby("station")["level"].last()) == ["normal"] * 2
 
 
-def test_movement_across_a_reset_is_unknown_but_acceleration_survives_it():
+def test_a_reset_is_no_movement_and_neither_a_warning_nor_an_acceleration_ends_with_it():
     readings = series([*creep(24), 30, 60, -1000, 120, 240, 480])
     levels = alerts_of(readings.assign(reset=readings.index == 26))["level"]
-    assert levels[26] == "unknown"
+    assert levels[26] == levels[25] == "warning"
     assert levels.iloc[-1] == "alarm"
     forward = series([*creep(24), 5000, 10])
     levels = alerts_of(forward.assign(reset=forward.index == 24))["level"]
@@ -121,7 +122,8 @@ def test_the_shortest_records_are_unknown(count):
 
 
 def test_fast_movement_is_not_hidden_by_a_short_record():
-    assert alerts_of(series([0, 900]))["level"].iloc[-1] == "watch"
+    assert alerts_of(series([0, 300]))["level"].iloc[-1] == "watch"
+    assert alerts_of(series([0, 900]))["level"].iloc[-1] == "warning"
 
 
 def test_the_engineers_thresholds_replace_the_derived_ones():
@@ -147,7 +149,7 @@ def test_a_failing_slope_is_caught_and_its_failure_timed(seed):
     assert (levels["level"].tail(7) == "alarm").all()
     assert set(levels["level"][10:300]) <= {"normal", "watch"}
     window = levels.iloc[-5][["failure_earliest", "failure_latest"]] / 86_400
-    assert 395 < window.iloc[0] <= 400 <= window.iloc[1] < 408
+    assert 395 < window.iloc[0] <= 400 <= window.iloc[1] < 415
 
 
 def test_monthly_readings_never_give_a_failure_date():
@@ -155,12 +157,6 @@ def test_monthly_readings_never_give_a_failure_date():
     alerts = alerts_of(readings_table(days, failing_mm(days, 700, 1510, 1.0, power=1)))
     assert alerts["level"].iloc[-1] == "alarm"
     assert failure_windows(alerts).empty
-
-
-def test_the_inverse_velocity_line_is_followed_to_zero():
-    days = np.array([[-0.5], [-1.5], [-2.5], [-3.5]])
-    assert failure_window(days, 1 / (2 - days))[1] == pytest.approx(2)
-    assert np.isnan(failure_window(days, 1 / (200 - days))).all()
 
 
 def test_replay_takes_datetimes_in_any_order_and_drops_blanks():

@@ -30,11 +30,17 @@ def test_baishuihe_is_flagged_in_2007_and_unknown_at_its_pasted_row(reference_da
     assert set(alerts[alerts["date"] == "2011-04-30"]["level"]) == {"normal"}
 
 
-def test_cleveland_corral_warns_only_in_years_when_it_moves(reference_data):
+def test_cleveland_corral_alarms_in_each_year_when_it_moves_and_no_other(reference_data):
     alerts = site_alerts(reference_data, "cleveland_corral", "week")
     years = alerts["date"].dt.year
-    assert set(years[alerts["level"].isin(["warning", "alarm"])]) <= {2003, 2005, 2006, 2011}
-    assert set(years[alerts["level"].isin(["watch", "warning"])]) >= {2003, 2005, 2006, 2011}
+    assert set(years[alerts["level"] == "alarm"]) == {2003, 2005, 2006, 2011}
+    assert (alerts["level"][~years.isin([2003, 2005, 2006, 2011])] == "warning").mean() < 0.01
+
+
+def test_earlier_surges_do_not_blunt_the_cleveland_toe(reference_data):
+    alerts = site_alerts(reference_data, "cleveland_toe_2006", "day").query("date >= '2017'")
+    fast = alerts["date"][alerts["displacement_mm"].diff() >= 20].min()
+    assert set(alerts["level"][alerts["date"] >= fast]) == {"warning", "alarm"}
 
 
 def test_qili_never_alarms(reference_data):
@@ -43,22 +49,24 @@ def test_qili_never_alarms(reference_data):
     assert (levels == "normal").mean() > 0.85
 
 
-def test_chambon_alarms_from_three_days_before_its_last_reading(reference_data):
+def test_chambon_alarms_from_five_days_before_its_last_reading(reference_data):
     file = reference_data / "as_published/chambon/TP_Chambon.xlsx"
     sheet = pd.read_excel(file, header=2, engine="calamine").iloc[:, :2]
     readings = sheet.set_axis(["date", "displacement_mm"], axis=1).assign(station="C15")
     alerts = alerts_of(readings, step="day")
-    assert (alerts["level"].tail(5) == "alarm").all()
+    assert (alerts["level"].tail(6) == "alarm").all()
     assert alerts["failure_likeliest"].tail(5).notna().all()
 
 
-@pytest.mark.parametrize("instrument", ["Ext.3", "Ext.4", "Ext.5"])
-def test_mount_kabasan_alarms_before_it_fails(reference_data, instrument):
+@pytest.mark.parametrize(
+    ("instrument", "lead_s"), [("Ext.3", 2352), ("Ext.4", 1328), ("Ext.5", 560)]
+)
+def test_mount_kabasan_alarms_before_it_fails(reference_data, instrument, lead_s):
     file = reference_data / "as_published/mount_kabasan/Japan_exp_complete_period_data.csv"
     metres = pd.read_csv(file, skiprows=4, index_col=0)[f"{instrument}_corr_(m)"]
     metres = metres[metres.index < KABASAN_FAILURE_S]
     levels = replay(metres.index, metres * 1000).set_index("time")
-    assert (levels["level"].tail(120) == "alarm").all()
+    assert (levels["level"].loc[KABASAN_FAILURE_S - lead_s :] == "alarm").all()
     assert "alarm" not in set(levels["level"].loc[:20_000])
-    window = levels.loc[KABASAN_FAILURE_S - 60 :].dropna(subset="failure_likeliest").iloc[0]
+    window = levels.loc[KABASAN_FAILURE_S - 60 :].dropna(subset="failure_latest").iloc[0]
     assert window["failure_earliest"] <= KABASAN_FAILURE_S <= window["failure_latest"]

@@ -7,7 +7,8 @@ from scipy.stats import norm
 
 from slopecast.models.alerts.levels import LEVELS
 from slopecast.models.alerts.outlook import enrich
-from slopecast.models.alerts.status import current_status, site_levels
+from slopecast.models.alerts.status import current_status, passed_between, site_levels
+from slopecast.models.record.screening import screen
 
 
 def site_level(*steps_mm):
@@ -22,26 +23,53 @@ def test_the_site_has_its_highest_stations_level():
     assert "Also at warning: C." in site["reason"]
 
 
-def test_the_site_is_not_normal_once_an_alarmed_station_falls_silent():
+def test_an_alarm_stands_when_its_station_falls_silent():
     site = site_level(creep(26), creep(26), [*creep(24), 400])
-    assert site["level"] == "unknown"
-    assert "C was at alarm" in site["reason"]
+    assert site["level"] == "alarm"
+    assert site["reason"].startswith("C: No reading since 2022-01-31. The alarm stands")
 
 
-def test_the_site_is_normal_only_on_the_word_of_half_its_stations():
-    assert site_level(creep(26), creep(26), creep(24))["level"] == "normal"
-    assert site_level(creep(26), creep(24), creep(24))["level"] == "unknown"
+def test_the_site_is_normal_only_while_the_stations_in_service_are_read():
+    assert site_level(creep(26), creep(26), creep(24))["level"] == "unknown"
     assert site_level(creep(40), creep(24), creep(24))["level"] == "normal"
+    new = series(creep(2), "B", start="2022-01-31")
+    assert site_levels(alerts_of(series(creep(26)), new))["level"].iloc[-1] == "normal"
 
 
-def test_an_old_record_is_unknown_beside_its_last_level():
-    alerts = alerts_of(series([*creep(23), 400]))
+@pytest.mark.parametrize(("last_mm", "level"), [(10, "normal"), (40, "unknown")])
+def test_a_large_site_may_miss_a_station_that_was_normal(last_mm, level):
+    others = [series(creep(26, seed=seed), f"P{seed}") for seed in range(20)]
+    assert site_levels(alerts_of(series([*creep(24), last_mm]), *others))["level"].iloc[-1] == level
+
+
+@pytest.mark.parametrize(
+    ("last_mm", "last_level", "level"), [(10, "normal", "unknown"), (400, "alarm", "alarm")]
+)
+def test_an_old_record_is_unknown_unless_an_alarm_stands(last_mm, last_level, level):
+    alerts = alerts_of(series([*creep(23), last_mm]))
     fresh = current_status(alerts, datetime(2022, 2, 15, tzinfo=UTC))
-    assert (fresh.level, fresh.stale) == ("alarm", False)
+    assert (fresh.level, fresh.stale) == (last_level, False)
     old = current_status(alerts, datetime(2022, 4, 15))
-    assert (old.level, old.last_level, old.stale) == ("unknown", "alarm", True)
-    assert (old.stations[0].level, old.stations[0].last_level) == ("unknown", "alarm")
+    assert (old.level, old.last_level, old.stale) == (level, last_level, True)
+    assert (old.stations[0].level, old.stations[0].last_level) == (level, last_level)
     assert "105 days ago" in old.reason
+
+
+def test_an_alarm_that_came_and_went_is_found_unless_it_was_a_slip():
+    surge = series([*creep(24), 400, 10, 10, 10])
+    slip = series([*creep(24), 400, -380, 10, 10], "B")
+    readings = pd.concat([surge, slip])
+    before = alerts_of(readings[readings["date"] < "2022"])
+    passed = passed_between(before, alerts_of(readings), lambda: screen(readings)[0])
+    assert passed[["station", "level"]].to_numpy().tolist() == [["A", "alarm"]]
+    assert passed_between(alerts_of(readings), alerts_of(readings), None).empty
+
+
+def test_a_warning_that_the_forecast_gave_stands_through_silence():
+    stations = [series([*creep(24), 45], name) for name in "AB"]
+    alerts = alerts_of(*stations, clock="2022-03-31")
+    levels = enrich(alerts, forecasts_of(alerts), "month").query("station == 'A'")["level"]
+    assert list(levels[-3:]) == ["warning"] * 3
 
 
 def test_the_engineer_can_say_when_a_reading_is_stale():

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slopecast.models.record.screening import ACCEPTED, EXCLUDED, HELD, SPIKE, screen
+from slopecast.models.record.screening import ACCEPTED, DROPOUT, EXCLUDED, HELD, SPIKE, screen
 
 
 def creeping(count=30, seed=0, rate=8.0):
@@ -57,7 +57,7 @@ def test_a_lasting_drop_is_accepted_as_an_offset():
 
 def test_after_a_reset_to_zero_a_jump_forward_still_counts():
     levels = creeping(60)
-    levels[20:] -= levels[20]
+    levels[20:] -= levels[20] - 1
     levels[59] += 400
     assert rejected(levels) == {}
 
@@ -67,6 +67,52 @@ def test_a_station_that_counts_negative_keeps_its_jumps():
     levels[50:] -= 400
     levels[55] += 600
     assert rejected(levels) == {55: HELD}
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("length", [1, 4, 25])
+def test_a_dropout_of_any_length_is_set_aside_from_its_first_reading(sign, length):
+    levels = sign * creeping(60)
+    levels[20 : 20 + length] = 0
+    dropped = dict.fromkeys(range(20, 20 + length), DROPOUT)
+    assert rejected(levels) == rejected(levels[: 20 + length]) == dropped
+
+
+@pytest.mark.parametrize("frozen_at", [120.0, 4095.0])
+def test_a_logger_that_freezes_off_its_line_is_overturned_when_it_returns(frozen_at):
+    levels = creeping(60)
+    levels[20:40] = frozen_at
+    assert list(rejected(levels)) == list(range(20, 40))
+
+
+def test_zero_is_a_reading_where_the_station_stands_near_it():
+    levels = np.random.default_rng(0).normal(0, 2, 200).round()
+    assert (levels == 0).sum() > 20
+    assert len(rejected(levels)) <= 1
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("oriented", [False, True])
+def test_sustained_movement_against_an_old_drift_is_held_for_one_reading_at_most(sign, oriented):
+    levels = sign * np.append(-np.arange(66.0), -65 + np.cumsum(40 * 2 ** np.arange(6)))
+    for count in range(68, 73):
+        readings = screen(table(levels[:count], oriented=oriented))[0]
+        assert (readings["status"] == ACCEPTED).all()
+        assert not readings["after_offset"].any()
+
+
+def test_a_jump_down_the_declared_slope_is_never_held():
+    levels = np.append(-10 * np.arange(40.0), -190)
+    assert rejected(levels) == {40: HELD}
+    assert (screen(table(levels, oriented=True))[0]["status"] == ACCEPTED).all()
+
+
+@given(st.integers(0, 999))
+def test_no_hold_lasts_longer_than_three_readings(seed):
+    levels = creeping(40, seed)
+    levels[20:] = np.random.default_rng(seed).uniform(-5000, 400, 20)
+    for count in range(24, 41, 4):
+        assert (screen(table(levels[:count]))[0]["status"].tail(4) != HELD).any()
 
 
 def test_declared_exclusions_and_resets_are_kept_to():

@@ -126,10 +126,12 @@ def test_the_page_has_every_part_and_no_credentials(write):
 def test_the_headline_follows_the_wall_clock_except_in_a_replay(write):
     later = datetime(2023, 1, 31, tzinfo=UTC)
     page, summary = write(later)
-    assert "<title>slope: unknown</title>" in page
-    assert "365 days ago. The last level was alarm." in summary
+    assert "365 days ago: overdue" in page
+    assert "<title>slope: alarm</title>" in page
+    assert "No reading since 2022-01-31. The alarm stands" in summary
     replay = write(later, as_of=date(2022, 2, 1))[0]
     assert "<title>slope: alarm</title>" in replay
+    assert "overdue" not in replay
     assert "Replay as of 2022-02-01" in replay
 
 
@@ -176,7 +178,7 @@ def test_a_failure_window_is_in_the_headline(tmp_path):
     days = np.arange(755.0, 763, 0.25)
     alerts = alerts_of(readings_table(days, failing_mm(days, 755, 764, 20, 1)), step="day")
     headline = page_of(tmp_path, {"alerts": alerts}, "day").partition("Since the last")[0]
-    assert "Inverse velocity at A points to failure between 2022-02-0" in headline
+    assert "The run-up at A points to failure between 2022-02-0" in headline
 
 
 def page_of(folder, tables, step):

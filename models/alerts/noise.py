@@ -1,0 +1,87 @@
+"""How far a station may seem to move without moving, and when its sensor has stopped sensing."""
+
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from slopecast.models.arrays import Flags, Floats, Integers, lengths
+
+from .thresholds import DANGEROUS
+from .windows import COARSE_SHARE, Windows
+
+_SIGMAS = 3.0
+# Up to this many stations, each is judged as if it stood alone.
+_FEW_STATIONS = 10
+_RECENT_VALUES = 50
+_LEAST_VALUES = 5
+_STUCK_CHANCE = 1e-3
+_BRISK_STEPS = 3
+_LEAST_COARSE_DAYS = 2
+
+
+def noise_sigmas(stations: Integers) -> Floats:
+    """How many standard deviations make a movement real, on a site of so many stations.
+
+    It is 3 for a few, and rises so that the site's chance of a false one stays that of ten.
+    """
+    counts, places = np.unique(np.maximum(stations, _FEW_STATIONS), return_inverse=True)
+    tail = NormalDist().cdf(-_SIGMAS) * _FEW_STATIONS
+    return np.round([-NormalDist().inv_cdf(tail / count) for count in counts], 2)[places]
+
+
+def noise_mm(
+    single: Windows, windows: Windows, points: Integers, sigmas: Floats, least_mm: float
+) -> Floats:
+    """The movement that noise can feign over each of these windows, in its own direction.
+
+    On each axis it is the most of three standard deviations of a difference of two readings, the
+    wander and `least_mm`. The axes make an ellipsoid. `single` has windows of one reading.
+    """
+    scatter = single.scatter(points * windows.stride)
+    wander_mm, sigmas = windows.wander_mm(points), sigmas[:, None]
+
+    def feigned_mm(sigmas: Floats | float, sigma_mm: Floats) -> Floats:
+        # An estimate from a few values is itself uncertain, and the more so far out in the tail.
+        uncertainty = 1 + _SIGMAS * (sigmas / _SIGMAS) ** 4 / scatter.samples.clip(1)
+        scatter_mm = sigmas * np.sqrt(2) * sigma_mm * uncertainty
+        return np.asarray(np.fmax(np.fmax(scatter_mm, wander_mm * sigmas / _SIGMAS), least_mm))
+
+    axes_mm = feigned_mm(_SIGMAS, scatter.sigma_mm)
+    if (among_many := sigmas > _SIGMAS).any():
+        # The allowance for the number of stations never hides a dangerous speed.
+        dangerous_mm = DANGEROUS * np.fmax(windows.span_days[points, None], 1)
+        cautious_mm = np.where(scatter.samples > 2, feigned_mm(sigmas, scatter.cautious_mm), np.inf)
+        axes_mm = np.maximum(axes_mm, among_many * np.minimum(cautious_mm, dangerous_mm))
+    if axes_mm.shape[1] == 1:
+        return np.asarray(axes_mm[:, 0])
+    squares = np.nan_to_num(windows.moved_mm[points]) ** 2 + 1e-12
+    return np.asarray(np.sqrt(squares.sum(axis=1) / (squares / axes_mm**2).sum(axis=1)))
+
+
+def repeats(days: Floats, position_mm: Floats) -> tuple[Flags, Flags]:
+    """The readings that say nothing new, and those of them at which the sensor looks stuck.
+
+    A fine instrument, which repeats under a fifth of its values, says nothing by repeating one.
+    It is stuck once the run has a chance under 1 in 1,000, or at once after a brisk step. A coarse
+    one repeats itself on any quiet slope, so it is stuck only in a run of over two days that is
+    twice as long as any before.
+    """
+    changed = np.append(True, np.diff(position_mm, axis=0).any(axis=1))
+    if changed.all():
+        return ~changed, ~changed
+    starts = np.flatnonzero(changed)
+    run_lengths = pd.Series(np.diff(starts, append=len(changed)))
+    earlier = (run_lengths > 1).shift().astype(float).rolling(_RECENT_VALUES, min_periods=0)
+    share = ((earlier.sum() + 1) / (earlier.count() + 2)).to_numpy()
+    is_fine = share < COARSE_SHARE
+    allowed = np.log(_STUCK_CHANCE) / np.log(share)
+    allowed = np.where(is_fine, allowed, np.fmax(allowed, 2 * run_lengths.cummax().shift()))
+    steps_mm = pd.Series(lengths(np.diff(position_mm[starts], axis=0, prepend=position_mm[:1])))
+    allowed[is_fine & (steps_mm > _BRISK_STEPS * steps_mm.rolling(_RECENT_VALUES, 1).median())] = 1
+    allowed[:_LEAST_VALUES] = np.inf
+
+    run = np.cumsum(changed) - 1
+    stuck = np.arange(len(changed)) - starts[run] >= allowed[run]
+    stuck &= is_fine[run] | (days - days[starts[run]] > _LEAST_COARSE_DAYS)
+    return stuck | (~changed & is_fine[run]), stuck
