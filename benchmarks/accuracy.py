@@ -20,7 +20,7 @@ from slopecast.models.evaluation.scoring import backtest_table, error_scores
 from slopecast.models.forecasters.registry import ISSUED, NAIVE_RULES
 from slopecast.models.record.alignment import align
 from slopecast.models.record.record import Record
-from slopecast.models.simulation.simulated_slopes import KINDS, simulate_kind
+from slopecast.models.simulation.kinds import KINDS
 from slopecast.storage.site import open_site
 from slopecast.storage.site.file import Training
 from slopecast.storage.sources.files import fetch
@@ -126,7 +126,7 @@ def real() -> None:
 def simulated() -> None:
     rows = []
     for kind in KINDS:
-        records = [simulate_kind(kind, seed) for seed in SEEDS]
+        records = [KINDS[kind].simulate(seed).record() for seed in SEEDS]
         runs = [
             scored(backtest_in_memory(each, Training(), 6), each, len(each) // 2)
             for each in records

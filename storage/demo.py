@@ -10,7 +10,8 @@ from rasterio.transform import from_origin
 from rasterio.warp import transform
 
 from slopecast.models.record.drivers import GROUNDWATER, NDVI, RAINFALL, RESERVOIR
-from slopecast.models.simulation.synthetic import SyntheticSlope, simulate
+from slopecast.models.simulation.slope import Simulation
+from slopecast.models.simulation.synthetic import simulate
 
 from .errors import InputError
 
@@ -55,7 +56,8 @@ def write_demo(folder: Path, today: date) -> Path:
     )
 
 
-def write_site(folder: Path, slope: SyntheticSlope) -> Path:
+def write_site(folder: Path, slope: Simulation) -> Path:
+    """Write a simulation as tables, NDVI rasters and a site file, whose path is returned."""
     (folder / "ndvi").mkdir(parents=True, exist_ok=True)
     readings = slope.readings.sort_values(["date", "station"])
     readings[["date", "station", "displacement_mm"]].to_csv(

@@ -7,7 +7,7 @@ from issued_helpers import issued_from, members_of, record_of
 from slopecast.models.evaluation.scoring import backtest_table
 from slopecast.models.forecasters.registry import NAIVE_RULES
 from slopecast.models.issuing.issue import issue
-from slopecast.models.simulation.simulated_slopes import simulate_kind
+from slopecast.models.simulation.kinds import KINDS
 
 NESTED = ["lower_95_mm", "lower_80_mm", "displacement_mm", "upper_80_mm", "upper_95_mm"]
 
@@ -34,7 +34,7 @@ def test_it_beats_every_naive_rule_on_a_slope_with_seasons(record, backtest):
 def mean_ratio(kind, first_origin):
     ratios = []
     for seed in range(6):
-        record = simulate_kind(kind, seed)
+        record = KINDS[kind].simulate(seed).record()
         cases = later_half(record, backtest_table(record, issued_from(record).forecasts))
         ratios.append(ratio_to_best_rule(cases[cases["origin"] >= first_origin]))
     return np.mean(ratios)

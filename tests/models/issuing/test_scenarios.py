@@ -8,7 +8,7 @@ from slopecast.models.forecasters.response.outlook import Outlook
 from slopecast.models.issuing.scenarios import COLUMNS, scenarios
 from slopecast.models.record.drivers import GROUNDWATER, RAINFALL, RESERVOIR
 from slopecast.models.record.record import Record
-from slopecast.models.simulation.simulated_slopes import simulate_kind
+from slopecast.models.simulation.kinds import KINDS
 from slopecast.models.simulation.synthetic import simulate
 
 DAYS = pd.date_range("2026-04-01", "2026-09-30")
@@ -44,7 +44,7 @@ def test_wet_and_fast_drawdown_add_movement_and_dry_takes_it_away(spring):
 
 
 def test_a_slope_measured_along_a_negative_axis_moves_further_that_way_when_wet():
-    added = run(simulate_kind("stepwise, negative axis"))[2]
+    added = run(KINDS["stepwise, negative axis"].simulate().record())[2]
     assert added.loc["wet", 6] < 0 < added.loc["dry", 6]
 
 
