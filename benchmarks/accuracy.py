@@ -26,12 +26,11 @@ from slopecast.storage.site.file import Training
 from slopecast.storage.sources.files import fetch
 from slopecast.storage.sources.tables.read import read_driver
 
-# Each site's first origin, and the target for its ratio.
-SITES = {
-    "baishuihe": ("2009-12-31", 0.65),
-    "bazimen": ("2009-12-31", 0.65),
-    "cleveland_corral": ("2009-10-04", 0.90),
-    "qili": ("2016-10-02", 0.90),
+FIRST_ORIGINS = {
+    "baishuihe": "2009-12-31",
+    "bazimen": "2009-12-31",
+    "cleveland_corral": "2009-10-04",
+    "qili": "2016-10-02",
 }
 HORIZONS = [1, 3, 6]
 RIVALS = [*PEERS, "no_change", "last_increment"]
@@ -51,7 +50,7 @@ def cases_of(name: str) -> pd.DataFrame:
         for source in site.driver_tables.values()
     }
     record = align(readings, drivers, site.step, readings["date"].max())
-    origins = range(np.searchsorted(record.dates, np.datetime64(SITES[name][0])), len(record))
+    origins = range(np.searchsorted(record.dates, np.datetime64(FIRST_ORIGINS[name])), len(record))
     peers = peer_forecasts(record, origins, site.horizon)
     theirs = backtest_table(record, peers | {"no_change": peers[PEERS[0]]})
     rows = pd.concat([ours, theirs[theirs["model"] != "no_change"].drop(columns="origin_mm")])
@@ -86,10 +85,10 @@ def ratio(cases: pd.DataFrame, rivals: list[str]) -> float:
 
 
 def against_the_best(cases: pd.DataFrame) -> Iterator[dict[str, object]]:
-    for (site, horizon), own in cases.groupby(["site", "horizon"]):
-        errors = scores(own, "model")
+    for (site, horizon), group in cases.groupby(["site", "horizon"]):
+        errors = scores(group, "model")
         squared, absolute = errors["rmse_mm"], errors["mae_mm"]
-        fast = own[own["moved"] > own["moved"].quantile(FAST_QUANTILE)]
+        fast = group[group["moved"] > group["moved"].quantile(FAST_QUANTILE)]
         in_fast = scores(fast, "model")["rmse_mm"]
         yield {
             "site": site,
@@ -105,12 +104,12 @@ def against_the_best(cases: pd.DataFrame) -> Iterator[dict[str, object]]:
 
 def real() -> None:
     os.environ["SLOPECAST_STORE"] = str(CACHE / "store")
-    cases = pd.concat(map(cases_of, SITES), ignore_index=True)
+    cases = pd.concat(map(cases_of, FIRST_ORIGINS), ignore_index=True)
     issued, covered = cases[cases["model"] == ISSUED], ["80% coverage", "95% coverage"]
     rows = [
-        {"site": site, "ratio": ratio(own, RIVALS), "target": SITES[site][1]}
+        {"site": site, "ratio": ratio(group, RIVALS)}
         | issued.loc[issued["site"] == site, covered].mean().to_dict()
-        for site, own in cases.groupby("site")
+        for site, group in cases.groupby("site")
     ]
     show("The headline", [*rows, {"site": "all"} | issued[covered].mean().to_dict()])
     show("Errors in mm: issued / the best peer by that measure", against_the_best(cases))
@@ -128,13 +127,13 @@ def simulated() -> None:
     for kind in KINDS:
         records = [KINDS[kind].simulate(seed).record() for seed in SEEDS]
         runs = [
-            scored(backtest_in_memory(each, Training(), 6), each, len(each) // 2)
-            for each in records
+            scored(backtest_in_memory(record, Training(), 6), record, len(record) // 2)
+            for record in records
         ]
         ratios, cases = [ratio(run, list(NAIVE_RULES)) for run in runs], pd.concat(runs)
         coverage = cases[cases["model"] == ISSUED].filter(like="coverage").mean().round()
         rows.append({"slope": kind, "ratio": np.mean(ratios), "worst": max(ratios), **coverage})
-    show("Synthetic slopes, against the best naive rule over each record's second half", rows)
+    show("Synthetic slopes, against the best naive rule over record record's second half", rows)
 
 
 if __name__ == "__main__":

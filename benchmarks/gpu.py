@@ -14,20 +14,24 @@ import numpy as np
 import torch
 
 from slopecast.models.arrays import Weights
-from slopecast.models.evaluation.backtest import Fit
-from slopecast.models.forecasters.network_stack import run_stacked
+from slopecast.models.forecasters.fit import Fit
+from slopecast.models.forecasters.gpu import run_together
+from slopecast.models.forecasters.network import SIZES
 from slopecast.models.forecasters.registry import Model
 from slopecast.models.simulation.synthetic import simulate
 
 SEEDS = range(5)
 FRACTIONS = (0.6, 0.65, 0.7, 0.75, 0.8)
-TARGETS = {"compact": 10, "paper": 3}
 
 Trainer = Callable[[Sequence[Fit]], list[Weights]]
 
 
 def run_separately(fits: Sequence[Fit]) -> list[Weights]:
     return [fit.run() for fit in fits]
+
+
+def run_stacked(fits: Sequence[Fit]) -> list[Weights]:
+    return run_together(fits, time.perf_counter)[0]
 
 
 def timed(train: Trainer, fits: Sequence[Fit]) -> tuple[list[Weights], float]:
@@ -39,7 +43,7 @@ def timed(train: Trainer, fits: Sequence[Fit]) -> tuple[list[Weights], float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", nargs="+", choices=TARGETS, default=list(TARGETS))
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
     record = simulate(step="week").record()
     histories = [record.at(int(fraction * len(record))) for fraction in FRACTIONS]
     sizes = parser.parse_args().sizes
@@ -53,14 +57,14 @@ def main() -> None:
         )
         paths = np.array(
             [
-                [model.build().predictor(weights)(record.at(-1), 1) for weights in each]
-                for each in (separate, stacked)
+                [model.build().predictor(weights)(record.at(-1), 1) for weights in trained]
+                for trained in (separate, stacked)
             ]
         ).reshape(2, len(FRACTIONS), len(SEEDS), -1)
         apart_mm, spread_mm = np.abs(paths[0] - paths[1]).mean(), paths.std(axis=2).mean()
         print(
             f"{size}: {slow_s:.1f} s one by one, {fast_s:.1f} s stacked, "
-            f"{slow_s / fast_s:.1f}x (target {TARGETS[size]}x). Their forecasts differ by "
+            f"{slow_s / fast_s:.1f}x. Their forecasts differ by "
             f"{apart_mm:.3f} mm, and the seeds by {spread_mm:.3f} mm."
         )
 

@@ -23,7 +23,9 @@ def main(source: str, plan_file: str) -> None:
     spans = pairwise([*plan["refits"], series["ds"].max()])
     for (refit, until), seed in product(spans, plan["seeds"]):
         shared = {"hist_exog_list": inputs, "start_padding_enabled": True, "random_seed": seed}
-        fitted = [getattr(models, name)(**own, **shared, **QUIET) for name, own in plan["models"]]
+        fitted = [
+            getattr(models, name)(**options, **shared, **QUIET) for name, options in plan["models"]
+        ]
         forecaster, known = NeuralForecast(fitted, freq=1), series[series["ds"] <= until]
         if until - refit > fitted[0].h:
             forecaster.cross_validation(known, n_windows=None, test_size=int(until - refit))

@@ -19,10 +19,10 @@ def statistical(name: str, series: list[pd.DataFrame], season: int, horizon: int
 
     model = getattr(models, name)(season_length=season)
     forecasts = (
-        model.forecast(each["increment_mm"].to_numpy(), horizon, level=[80, 95]) for each in series
+        model.forecast(past["increment_mm"].to_numpy(), horizon, level=[80, 95]) for past in series
     )
     columns = ["mean", *list(QUANTILES)[1:]]
-    return np.array([np.column_stack([each[name] for name in columns]) for each in forecasts])
+    return np.array([np.column_stack([path[name] for name in columns]) for path in forecasts])
 
 
 def chronos(series: list[pd.DataFrame], drivers: list[str], horizon: int) -> np.ndarray:
@@ -30,16 +30,16 @@ def chronos(series: list[pd.DataFrame], drivers: list[str], horizon: int) -> np.
 
     inputs = [
         {
-            "target": each["increment_mm"].to_numpy(),
-            "past_covariates": {name: each[name].to_numpy() for name in drivers},
+            "target": past["increment_mm"].to_numpy(),
+            "past_covariates": {name: past[name].to_numpy() for name in drivers},
         }
-        for each in series
+        for past in series
     ]
     pipeline = Chronos2Pipeline.from_pretrained("amazon/chronos-2", device_map="cpu")
     quantiles, _ = pipeline.predict_quantiles(
         inputs, horizon, quantile_levels=list(QUANTILES.values()), batch_size=24
     )
-    return np.array([each[0].numpy() for each in quantiles])
+    return np.array([path[0].numpy() for path in quantiles])
 
 
 def main(peer: str, season: str, horizon: str, source: str, target: str) -> None:

@@ -42,7 +42,7 @@ def with_memory(*command: object) -> dict[str, float]:
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
             family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(each.memory_full_info().pss for each in family))
+            peak = max(peak, sum(member.memory_full_info().pss for member in family))
         time.sleep(0.3)
     if process.returncode:
         sys.exit(f"{command[:3]} failed")
@@ -81,7 +81,7 @@ def against_neuralforecast(site: Path, scratch: Path, models: list, seeds: list[
     aligned = store.table("aligned")
     periods = aligned["date"].rank(method="dense").astype(int) - 1
     levels = aligned.groupby("station")["displacement_mm"]
-    increments = levels.transform(lambda each: each.interpolate(limit_area="inside").diff())
+    increments = levels.transform(lambda mm: mm.interpolate(limit_area="inside").diff())
     series = pd.DataFrame({"unique_id": aligned["station"], "ds": periods, "y": increments})
     drivers = aligned.filter(regex="rainfall|level").ffill().bfill()
     drivers = (drivers - drivers.mean()) / drivers.std()
@@ -146,8 +146,8 @@ def server(root: Path) -> Iterator[None]:
     serve = ["uvicorn", "--factory", "slopecast.deployments.server:create_app", "--port", str(port)]
     with subprocess.Popen([sys.executable, "-m", *serve, "--log-level", "error"]) as process:
         try:
-            patient = httpx.Client(transport=httpx.HTTPTransport(retries=8))
-            patient.get(f"{url}/health").raise_for_status()
+            client = httpx.Client(transport=httpx.HTTPTransport(retries=8))
+            client.get(f"{url}/health").raise_for_status()
             yield
         finally:
             process.terminate()

@@ -4,7 +4,7 @@
 
 The plain loop is eager float32 with torch's default Adam, on the same networks, batches and steps.
 Each side is warmed up first, so imports and the workers' start are left out. The data is synthetic,
-and as long as the papers'. Run it on a quiet machine, and with OMP_NUM_THREADS unset.
+and as long as the papers'. FitLabel it on a quiet machine, and with OMP_NUM_THREADS unset.
 """
 
 import argparse
@@ -18,7 +18,7 @@ import torch
 from slopecast.models.arrays import Weights
 from slopecast.models.forecasters.network import NetworkForecaster
 from slopecast.models.forecasters.registry import Model
-from slopecast.models.networks.trainer import Job, infer, initial, load, tensors, train
+from slopecast.models.networks.trainer import Job, infer, load, new_network, tensor, train
 from slopecast.models.record.history import History
 from slopecast.models.record.periods import Step
 from slopecast.models.simulation.synthetic import simulate
@@ -39,22 +39,22 @@ def jobs_of(name: str, epochs: int | None) -> list[Job]:
     history = History.regular(step, whole.dates, station, whole.drivers)
     forecaster = Model.of(name, size="paper").build()
     assert isinstance(forecaster, NetworkForecaster)
-    jobs = [job for seed in seeds for job in forecaster.lesson(history, 1, seed).jobs.values()]
+    jobs = [job for seed in seeds for job in forecaster.prepare(history, 1, seed).jobs.values()]
     return [changed(job, epochs=epochs) for job in jobs] if epochs else jobs
 
 
 def changed(job: Job, **training: int) -> Job:
-    return replace(job, training=replace(job.training, **training))
+    return replace(job, hyperparameters=replace(job.hyperparameters, **training))
 
 
 def plain_loop(job: Job) -> Weights:
-    network = initial(job.build, job.seed)
+    network = new_network(job.build, job.seed)
     optimiser = torch.optim.Adam(network.parameters())
-    *inputs, targets = tensors([*job.inputs, job.targets], torch.device("cpu"))
+    inputs, targets = (tensor(array, torch.device("cpu")) for array in (job.inputs, job.targets))
     for step, batch in enumerate(torch.as_tensor(job.batches())):
-        optimiser.param_groups[0]["lr"] = job.training.rate(step, job.steps)
+        optimiser.param_groups[0]["lr"] = job.hyperparameters.learning_rate_at(step, job.steps)
         optimiser.zero_grad()
-        job.training.loss(network(*(each[batch] for each in inputs)), targets[batch]).backward()
+        job.hyperparameters.loss(network(inputs[batch]), targets[batch]).backward()
         optimiser.step()
     return {name: value.numpy() for name, value in network.state_dict().items()}
 
@@ -92,10 +92,10 @@ def main() -> None:
     for name in CASES:
         jobs = jobs_of(name, epochs)
         plain_s, plain_error = measure(plainly, jobs)
-        own_s, own_error = measure(in_workers, jobs)
+        trainer_s, trainer_error = measure(in_workers, jobs)
         print(
-            f"| {name} | {len(jobs)} | {jobs[0].steps} | {plain_s:.1f} s | {own_s:.1f} s | "
-            f"{plain_s / own_s:.1f}x | {plain_error}, {own_error} |",
+            f"| {name} | {len(jobs)} | {jobs[0].steps} | {plain_s:.1f} s | {trainer_s:.1f} s | "
+            f"{plain_s / trainer_s:.1f}x | {plain_error}, {trainer_error} |",
             flush=True,
         )
 

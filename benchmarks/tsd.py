@@ -110,7 +110,7 @@ def main() -> None:
         print(f"{periods} points: {1e3 * seconds:.1f} ms, {1e6 * seconds / periods:.2f} µs a point")
     for periods in (72, 144):
         series = creep(periods)
-        both = (partial(each, series, CYCLE) for each in (method.tsd, optimised))
+        both = (partial(solve, series, CYCLE) for solve in (method.tsd, optimised))
         compare(f"{periods} points", *both)
     series = creep(72)
     ours = partial(method.one_sided_tsd, series, CYCLE, len(series) - CYCLE)

@@ -17,7 +17,7 @@ from slopecast.tasks.study.experiments import (
     with_centred_ndvi,
 )
 from slopecast.tasks.study.report import report_study
-from slopecast.tasks.study.run import Run
+from slopecast.tasks.study.run import StudyRun
 from slopecast.tasks.study.tables import publish_tables
 
 from .parameters import SitePath
@@ -45,7 +45,7 @@ def study(
     subject = choose_subject(settings.name, record, station, quick)
     # Training only adds immutable files. It holds no lock, so an alert never waits for a study.
     trained = train_plans(store, plan_experiments(experiments, subject))
-    run = Run(settings, paper, subject, evaluate_plans(experiments, subject, trained))
+    run = StudyRun(settings, paper, subject, evaluate_plans(experiments, subject, trained))
     with writing(store):
         publish_tables(store, run)
         return report_study(store, run)

@@ -15,7 +15,10 @@ def ewma_trend(series: Floats, span: float) -> Floats:
 
 
 def ewma(series: Floats, cycle: int) -> Components:
-    """A trend over half a cycle. What it leaves, lightly smoothed, is the periodic part."""
+    """Split a series, (periods, ...), whose year has `cycle` periods.
+
+    The trend has a span of half a cycle. What it leaves, lightly smoothed, is the periodic part.
+    """
     trend = ewma_trend(series, cycle / 2)
     periodic = ewma_trend(series - trend, cycle / 6)
     return Components(trend, periodic, series - trend - periodic)

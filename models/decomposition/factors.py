@@ -29,6 +29,8 @@ _LEAST_PAIRS = 5
 
 
 class Factor(NamedTuple):
+    """A weighted sum of recent values of displacement, or of a driver."""
+
     source: str
     # The weights of this period's value and of those before it.
     taps: tuple[int, ...]
@@ -52,34 +54,39 @@ FACTORS = {
 CANDIDATES = [name for name in FACTORS if name != "D0"]
 
 
-def signals(history: History, decompose: Callable[[Floats, int], Components]) -> Signals:
-    """Decompose displacement and drivers. A driver's bands are NaN wherever it is unknown."""
+def decomposed_signals(history: History, decompose: Callable[[Floats, int], Components]) -> Signals:
+    """Split displacement and the drivers with `decompose`, which takes a series and its cycle.
+
+    A driver's bands are NaN wherever it is unknown.
+    """
     absent = np.full(len(history), np.nan)
     drivers = np.column_stack([history.drivers.get(name, absent) for name in DRIVERS])
     series = np.column_stack([_bridged(history), _filled(drivers)])
     parts = decompose(series, history.periods_per_year)
     periods, stations = len(parts.trend), len(history.stations)
-    found = {name: part[:, :stations] for name, part in parts._asdict().items()}
+    signals = {name: part[:, :stations] for name, part in parts._asdict().items()}
     for band, values in _bands(parts).items():
         known = np.where(np.isnan(drivers[-periods:]), np.nan, values[:, stations:])
         for name, column in zip(DRIVERS, known.T, strict=True):
-            found[f"{name}/{band}"] = np.repeat(column[:, None], stations, axis=1)
-    return found
+            signals[f"{name}/{band}"] = np.repeat(column[:, None], stations, axis=1)
+    return signals
 
 
-def factor(found: Signals, name: str, band: Band) -> Floats:
+def factor(signals: Signals, name: str, band: Band) -> Floats:
+    """One of `FACTORS` within a band, (periods, stations), in the unit of its source."""
     source, taps, _ = FACTORS[name]
     if source == DISPLACEMENT:
-        return filtered(_bands(parts_of(found))[band], taps)
-    return filtered(found[f"{source}/{band}"], taps)
+        return filtered(_bands(parts_of(signals))[band], taps)
+    return filtered(signals[f"{source}/{band}"], taps)
 
 
-def parts_of(found: Signals) -> Components:
-    return Components(*(found[name] for name in Components._fields))
+def parts_of(signals: Signals) -> Components:
+    """The three parts of displacement, each (periods, stations) in mm."""
+    return Components(*(signals[name] for name in Components._fields))
 
 
 def filtered(series: Floats, taps: tuple[int, ...]) -> Floats:
-    """A weighted sum of each period and those before it. NaN until there are enough of them."""
+    """Σ taps[lag] × series[period − lag], along the first axis. NaN until all lags exist."""
     padded = np.concatenate([np.full((len(taps) - 1, *series.shape[1:]), np.nan), series])
     lagged = [tap * padded[lead : lead + len(series)] for lead, tap in enumerate(taps[::-1]) if tap]
     return np.asarray(sum(lagged))

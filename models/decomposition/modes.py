@@ -22,7 +22,7 @@ _FLAT_MM = 1e-9
 
 
 def emd(series: Floats, cycle: int) -> Components:
-    """Empirical mode decomposition. Its residue is trend."""
+    """Empirical mode decomposition of (periods,), with `cycle` in a year. Its residue is trend."""
     waves = detrend(series)
     sifter = EMD()
     sifter.emd(waves)
@@ -31,7 +31,7 @@ def emd(series: Floats, cycle: int) -> Components:
 
 
 def vmd(series: Floats, cycle: int) -> Components:
-    """Variational mode decomposition, with the first mode held at zero frequency."""
+    """Variational mode decomposition of (periods,), with the first mode at zero frequency."""
     waves = detrend(series)
     if waves.std() < _FLAT_MM:
         return _gathered(series, series, np.empty((0, len(series))), cycle)

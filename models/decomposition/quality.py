@@ -8,7 +8,12 @@ from .components import Components
 
 
 def quality_indices(series: Floats, parts: Components) -> dict[str, float]:
-    """The paper names the indices but gives no formulas. TSI and PFI are root mean squares."""
+    """The indices of one series in mm, (periods,), and its parts.
+
+    RE is the relative reconstruction error, and TCE that in the last period. The paper gives no
+    formulas, so TSI and PFI are root mean squares: of the trend's second difference, and of the
+    periodic part's first.
+    """
     error = series - np.sum(parts, axis=0)
     return {
         "re": float(np.linalg.norm(error) / (np.linalg.norm(series) or 1)),

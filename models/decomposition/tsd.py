@@ -29,7 +29,10 @@ MEMORY_CYCLES = 4
 
 
 def tsd(series: Floats, cycle: int) -> Components:
-    """Decompose a whole series, (periods, ...). Each value depends on later periods too."""
+    """Split a whole series, (periods, ...), whose year has `cycle` periods.
+
+    Each value depends on later periods too.
+    """
     start = moving_average(series, cycle)
     if len(series) <= cycle:
         return start
@@ -89,7 +92,11 @@ def _newest_weights(periods: int, cycle: int) -> Floats:
 
 
 def _solve(gradient: Floats, cycle: int) -> Floats:
-    """From (periods, unknowns, series) to the trend and the periodic part, (2, periods, series)."""
+    """Solve Hessian × x = `gradient`, which is (periods, unknowns, series).
+
+    A period's unknowns are the trend's adjustment and each harmonic. The result holds the
+    adjustment and the sum of the harmonics, as (2, periods, series).
+    """
     periods, unknowns, columns = gradient.shape
     bands = np.zeros((periods, unknowns, 3 * unknowns))
     for block in _hessian_blocks(cycle):
@@ -106,7 +113,12 @@ def _solve(gradient: Floats, cycle: int) -> Floats:
 
 @lru_cache
 def _hessian_blocks(cycle: int) -> list[Floats]:
-    """What the stencils over one, two and three periods add to the bands at each place."""
+    """What the stencils over one, two and three periods add to the Hessian at each place.
+
+    A stencil is a row of coefficients on the unknowns of consecutive periods, and J is the sum
+    of the squares of all stencils at all places. A block is (periods spanned, unknowns, bands),
+    with the bands counted from the diagonal, as `solveh_banded` takes them.
+    """
     trend, *harmonics = np.eye(1 + HARMONICS)
     periodic = np.sum(harmonics, axis=0)
     size = np.sqrt(RANDOM_WEIGHT) * (trend + periodic)

@@ -1,7 +1,6 @@
 """The one engine that forecasts from rolling origins. The live forecast is its last origin."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -9,33 +8,14 @@ import pandas as pd
 
 from slopecast.models.arrays import Floats, Weights
 from slopecast.models.forecasters.base import EXPLANATION_COLUMNS
+from slopecast.models.forecasters.fit import Fit
 from slopecast.models.forecasters.registry import Model
-from slopecast.models.record.history import History
 from slopecast.models.record.periods import Step, shifted
 from slopecast.models.record.record import Record
 
 # The first origin has two readings behind it.
 FIRST_ORIGIN = 1
 _PERIODS_BEFORE_FIRST_FIT: dict[Step, int] = {"month": 18, "week": 36, "day": 60}
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """One training job. Its weights depend on these fields and on the model's code alone."""
-
-    model: Model
-    history: History
-    horizon: int
-    seed: int = 0
-
-    def run(self) -> Weights:
-        return self.model.build().fit(self.history, self.horizon, self.seed)
-
-    def timed(self, clock: Callable[[], float]) -> tuple[Weights, float]:
-        """The weights, and the seconds that training took, imports aside."""
-        self.model.build()
-        start = clock()
-        return self.run(), clock() - start
 
 
 def blocks(record: Record, model: Model) -> list[range]:
@@ -54,7 +34,7 @@ def blocks(record: Record, model: Model) -> list[range]:
 def fits(
     record: Record, model: Model, block: range, horizon: int, seeds: Sequence[int]
 ) -> list[Fit]:
-    """The training that a block of origins needs."""
+    """The fits that a block of origins needs: none, one, or for a network one for each seed."""
     if not model.entry.trained:
         return []
     history = record.at(block.start)
@@ -64,13 +44,13 @@ def fits(
 def forecast_block(
     record: Record, model: Model, weights: Sequence[Weights], block: range, horizon: int
 ) -> Floats:
-    """Cumulative displacement, (origins, stations, horizon), averaged over the seeds' weights.
+    """Displacement in mm, (origins, stations, horizon), averaged over the seeds' weights.
 
     NaN where a station had not begun or had stopped, or the model had nothing to learn from.
     """
     forecaster = model.build()
-    learnt = [each for each in weights if each] if model.entry.trained else [{}]
-    predictors = [forecaster.predictor(each) for each in learnt]
+    usable = filter(None, weights) if model.entry.trained else [{}]
+    predictors = list(map(forecaster.predictor, usable))
     forecasts = np.full((len(block), len(record.stations), horizon), np.nan)
     for row, origin in enumerate(block):
         if predictors and record.reporting[origin].any():

@@ -10,7 +10,11 @@ import pandas as pd
 from torch import nn
 
 from slopecast.models.arrays import Weights
-from slopecast.models.networks.attention_moe import BRANCHES, AttentionMoeNetwork, Design
+from slopecast.models.networks.attention_moe import (
+    BRANCHES,
+    AttentionMoeDesign,
+    AttentionMoeNetwork,
+)
 from slopecast.models.networks.trainer import infer
 from slopecast.models.record.history import History
 
@@ -18,8 +22,8 @@ from .base import EXPLANATION_COLUMNS
 from .network_windows import WindowForecaster
 
 _DESIGNS = {
-    "compact": Design(width=16, hidden=32, blocks=1, heads=2, dropout=0.1),
-    "paper": Design(width=128, hidden=1024, blocks=2, heads=4, dropout=0.1),
+    "compact": AttentionMoeDesign(width=16, hidden=32, blocks=1, heads=2, dropout=0.1),
+    "paper": AttentionMoeDesign(width=128, hidden=1024, blocks=2, heads=4, dropout=0.1),
 }
 _EXPLAINED_PERIODS = 520
 
@@ -45,10 +49,10 @@ class AttentionMoe(WindowForecaster):
 
     def explain(self, weights: Weights, history: History) -> pd.DataFrame:
         """The gate's weights for the forecast from each recent period that has a reading."""
-        restored = self.restore(weights)
-        inputs, unit_mm = restored.inputs(history, _EXPLAINED_PERIODS)
+        trained = self.restore(weights)
+        inputs, unit_mm = trained.inputs(history, _EXPLAINED_PERIODS)
         recent = history[-_EXPLAINED_PERIODS:]
-        gate = infer(cast(AttentionMoeNetwork, restored.network).branch_weights, [inputs])
+        gate = infer(cast(AttentionMoeNetwork, trained.network).branch_weights, inputs)
         rows = pd.MultiIndex.from_product(
             [recent.dates.astype("datetime64[us]"), history.stations, BRANCHES],
             names=["date", "station", "part"],

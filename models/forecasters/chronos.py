@@ -11,14 +11,14 @@ from slopecast.models.arrays import Floats
 from slopecast.models.record.drivers import GROUNDWATER, RAINFALL, RESERVOIR
 from slopecast.models.record.history import History
 
-from .base import Rule
+from .base import StatelessForecaster
 from .registry import CHRONOS_MODEL
 
 _LONGEST_CONTEXT = 1024
 
 
 @dataclass(frozen=True)
-class Chronos(Rule):
+class Chronos(StatelessForecaster):
     """The median of each increment, zero-shot, with the drivers' past as covariates."""
 
     # A name on the Hugging Face hub, or a folder.
@@ -32,11 +32,11 @@ class Chronos(Rule):
             if name in history.drivers
         }
         series = history.increments_mm[recent].T
-        inputs = [{"target": own, "past_covariates": drivers} for own in series]
+        inputs = [{"target": increments, "past_covariates": drivers} for increments in series]
         # Loading and batching draw random numbers, though the forecast uses none.
         with torch.random.fork_rng(devices=[]):
             medians, _ = _pipeline(self.source).predict_quantiles(inputs, horizon, [0.5])
-        increments = np.array([own[0, :, 0].numpy() for own in medians], dtype=np.float64)
+        increments = np.array([median[0, :, 0].numpy() for median in medians], dtype=np.float64)
         return np.where(np.isfinite(series).any(axis=1, keepdims=True), increments, np.nan)
 
 

@@ -5,15 +5,19 @@ import numpy as np
 from slopecast.models.arrays import Floats
 from slopecast.models.record.history import History
 
-from .base import Rule
+from .base import StatelessForecaster
 
 
-class NoChange(Rule):
+class NoChange(StatelessForecaster):
+    """The station stays where it was last read."""
+
     def increments_mm(self, history: History, horizon: int) -> Floats:
         return np.zeros((len(history.stations), horizon))
 
 
-class LastIncrement(Rule):
+class LastIncrement(StatelessForecaster):
+    """The newest known increment repeats."""
+
     def increments_mm(self, history: History, horizon: int) -> Floats:
         increments = history.increments_mm
         newest = -1 - np.argmax(np.isfinite(increments[::-1]), axis=0)
@@ -21,7 +25,7 @@ class LastIncrement(Rule):
         return np.repeat(last[:, None], horizon, axis=1)
 
 
-class Drift(Rule):
+class Drift(StatelessForecaster):
     """The mean increment so far."""
 
     def increments_mm(self, history: History, horizon: int) -> Floats:
@@ -30,7 +34,7 @@ class Drift(Rule):
         return np.repeat(mean[:, None], horizon, axis=1)
 
 
-class Seasonal(Rule):
+class Seasonal(StatelessForecaster):
     """The increment of a year before, or the drift where that is unknown."""
 
     def increments_mm(self, history: History, horizon: int) -> Floats:

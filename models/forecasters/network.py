@@ -15,7 +15,7 @@ SIZES = ("compact", "paper")
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class PreparedFit:
     """A fit before its training. Both fields are empty where there is too little to learn from."""
 
     # What was learnt without a network, such as scalers.
@@ -23,7 +23,7 @@ class Lesson:
     jobs: Mapping[str, Job]
 
     def weights(self, trained: Iterable[Weights]) -> Weights:
-        """Everything together, each job's weights under its name."""
+        """The statistics, and each job's trained weights, in order, under the job's name."""
         weights = dict(self.statistics)
         for name, network in zip(self.jobs, trained, strict=True):
             weights |= prefixed(name, network)
@@ -41,9 +41,9 @@ class NetworkForecaster(Forecaster):
             raise ValueError(f"A network's size is one of {SIZES}, not {self.size!r}")
 
     @abstractmethod
-    def lesson(self, history: History, horizon: int, seed: int) -> Lesson:
+    def prepare(self, history: History, horizon: int, seed: int) -> PreparedFit:
         """Learn the scalers, and cut the history into each network's samples."""
 
     def fit(self, history: History, horizon: int, seed: int) -> Weights:
-        lesson = self.lesson(history, horizon, seed)
-        return lesson.weights(map(train, lesson.jobs.values()))
+        prepared = self.prepare(history, horizon, seed)
+        return prepared.weights(map(train, prepared.jobs.values()))

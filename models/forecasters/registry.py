@@ -9,11 +9,11 @@ Option = bool | int | float | str
 
 
 @dataclass(frozen=True)
-class Entry:
+class RegistryEntry:
     """Where a model lives in this package, and how it learns."""
 
     module: str
-    name: str
+    class_name: str
     # It is fitted each 1 January, rather than working from the history at every origin.
     trained: bool = False
     # It is fitted once per seed, on a GPU where there is one, and takes a `size` option.
@@ -25,24 +25,24 @@ class Entry:
 
 
 REGISTRY = {
-    "no_change": Entry("naive", "NoChange"),
-    "last_increment": Entry("naive", "LastIncrement"),
-    "drift": Entry("naive", "Drift"),
-    "seasonal": Entry("naive", "Seasonal"),
-    "creep": Entry("movement", "Creep", prior_weight=1.0),
-    "persistence": Entry("movement", "Persistence", prior_weight=1.0),
-    "seasonal_mean": Entry("movement", "SeasonalMean", prior_weight=1.0),
-    "response": Entry("response.forecaster", "HydrologicalResponse", prior_weight=4.0),
-    "chronos": Entry("chronos", "Chronos", prior_weight=1.0, extra="chronos"),
-    "arima": Entry("arima", "Arima", trained=True),
-    "attention_moe": Entry("attention_moe", "AttentionMoe", trained=True, network=True),
-    "tsd_tet": Entry("tsd_tet", "TsdTet", trained=True, network=True),
-    "lstm": Entry("baselines", "Lstm", trained=True, network=True),
-    "gru": Entry("baselines", "Gru", trained=True, network=True),
-    "tcn": Entry("baselines", "Tcn", trained=True, network=True),
-    "transformer": Entry("baselines", "Transformer", trained=True, network=True),
-    "informer": Entry("baselines", "Informer", trained=True, network=True),
-    "autoformer": Entry("baselines", "Autoformer", trained=True, network=True),
+    "no_change": RegistryEntry("naive", "NoChange"),
+    "last_increment": RegistryEntry("naive", "LastIncrement"),
+    "drift": RegistryEntry("naive", "Drift"),
+    "seasonal": RegistryEntry("naive", "Seasonal"),
+    "creep": RegistryEntry("movement", "Creep", prior_weight=1.0),
+    "persistence": RegistryEntry("movement", "Persistence", prior_weight=1.0),
+    "seasonal_mean": RegistryEntry("movement", "SeasonalMean", prior_weight=1.0),
+    "response": RegistryEntry("response.forecaster", "HydrologicalResponse", prior_weight=4.0),
+    "chronos": RegistryEntry("chronos", "Chronos", prior_weight=1.0, extra="chronos"),
+    "arima": RegistryEntry("arima", "Arima", trained=True),
+    "attention_moe": RegistryEntry("attention_moe", "AttentionMoe", trained=True, network=True),
+    "tsd_tet": RegistryEntry("tsd_tet", "TsdTet", trained=True, network=True),
+    "lstm": RegistryEntry("baselines", "Lstm", trained=True, network=True),
+    "gru": RegistryEntry("baselines", "Gru", trained=True, network=True),
+    "tcn": RegistryEntry("baselines", "Tcn", trained=True, network=True),
+    "transformer": RegistryEntry("baselines", "Transformer", trained=True, network=True),
+    "informer": RegistryEntry("baselines", "Informer", trained=True, network=True),
+    "autoformer": RegistryEntry("baselines", "Autoformer", trained=True, network=True),
 }
 NAIVE_RULES = ("no_change", "last_increment", "drift", "seasonal")
 DEFAULT_MODELS = (
@@ -68,19 +68,24 @@ class Model:
 
     @classmethod
     def of(cls, name: str, /, **options: Option) -> "Model":
+        """The model with these options. Their order makes no difference."""
         return cls(name, tuple(sorted(options.items())))
 
     @property
-    def entry(self) -> Entry:
+    def entry(self) -> RegistryEntry:
+        """Its line in `REGISTRY`."""
         return REGISTRY[self.name]
 
     @property
     def module(self) -> str:
+        """The full name of the module that holds its forecaster."""
         return f"{__package__}.{self.entry.module}"
 
     def preload(self) -> None:
+        """Import its module, so that a worker is ready when the work arrives."""
         import_module(self.module)
 
     def build(self) -> Forecaster:
-        forecaster: type[Forecaster] = getattr(import_module(self.module), self.entry.name)
+        """Its forecaster, which has learnt nothing yet."""
+        forecaster: type[Forecaster] = getattr(import_module(self.module), self.entry.class_name)
         return forecaster(**dict(self.options))

@@ -1,7 +1,13 @@
 """Correct an expected velocity by how a station has lately departed from it.
 
 A departure is the sum of survey noise, which the next reading undoes, and of real changes in
-movement, which persist. A Gaussian process tells them apart by their covariance.
+movement, which persist. A Gaussian process tells them apart by their covariance. In units of the
+noise, that of two periods with expected speeds u and v is
+
+    2.25 if they are the same, and −1 if they are neighbours       (noise and jitter)
+    + creep² × exp(−periods apart / 12)
+    + u v × surge² × exp(−days apart / 25)
+    + u v × sensitivity² × exp(−days apart / 730).
 """
 
 from collections.abc import Sequence
@@ -33,16 +39,16 @@ class Departures:
 
 
 def noise_mm(increments_mm: Floats) -> Floats:
-    """Each station's survey noise, from the median change between recent increments."""
+    """The survey noise, (stations,), from the median change of (periods, stations) increments."""
     recent = increments_mm[-_NOISE_PERIODS:]
     # The second difference of white noise has six times its variance.
-    noise = known_median(np.abs(np.diff(recent, axis=0))) / (0.6745 * np.sqrt(6))
+    noise = _known_median(np.abs(np.diff(recent, axis=0))) / (0.6745 * np.sqrt(6))
     # Readings that are rounded or smoothed look free of noise.
     mean = np.nansum(np.abs(increments_mm), axis=0) / len(increments_mm)
     return np.asarray(np.maximum(noise, _LEAST_NOISE_MM + 0.01 * mean))
 
 
-def known_median(values: Floats) -> Floats:
+def _known_median(values: Floats) -> Floats:
     """The median of each column's finite values, or zero where it has none."""
     ordered = np.sort(np.vstack([values, np.full(values.shape[1], np.nan)]), axis=0)
     count, columns = np.isfinite(values).sum(axis=0), np.arange(values.shape[1])
@@ -50,10 +56,13 @@ def known_median(values: Floats) -> Floats:
     return np.asarray(np.nan_to_num(middle))
 
 
-def track(history: History, expected_mm: Floats, candidates: Sequence[Departures]) -> Floats:
-    """Increments to come, (stations, horizon), from those expected, (periods + horizon, stations).
+def corrected_increments_mm(
+    history: History, expected_mm: Floats, candidates: Sequence[Departures]
+) -> Floats:
+    """Increments to come, (stations, horizon), from expected ones, (periods + horizon, stations).
 
-    Candidates are averaged by their likelihood over all stations.
+    The correction is the process's mean, given the departures of the last 36 periods. Those of the
+    `candidates` are averaged by their likelihood over all stations.
     """
     count = min(len(history), _RECENT_PERIODS)
     noise = noise_mm(history.increments_mm)[:, None]
@@ -66,6 +75,7 @@ def track(history: History, expected_mm: Floats, candidates: Sequence[Departures
     solved = np.linalg.solve(past, departures[..., None])
     corrections = (covariance[:, :, count:] @ solved)[..., 0]
 
+    # The Gaussian log-likelihood, with the overall size of the departures left free.
     misfit = np.log((solved[..., 0] * departures).sum(axis=-1) + 1e-9)
     likelihood = -(np.linalg.slogdet(past)[1] + known.sum(axis=1) * misfit).mean(axis=1) / 2
     weights = np.exp(likelihood - likelihood.max())
@@ -86,8 +96,8 @@ def _covariance(
     return np.array(
         [
             noise
-            + each.creep**2 * creep
-            + speeds * (each.surge**2 * surge + each.sensitivity**2 * sensitivity)
-            for each in candidates
+            + candidate.creep**2 * creep
+            + speeds * (candidate.surge**2 * surge + candidate.sensitivity**2 * sensitivity)
+            for candidate in candidates
         ]
     )

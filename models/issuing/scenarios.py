@@ -7,8 +7,8 @@ import pandas as pd
 
 from slopecast.models.arrays import Floats
 from slopecast.models.findings import Finding
-from slopecast.models.forecasters.response.outlook import Outlook
-from slopecast.models.forecasters.response.slope import Slope
+from slopecast.models.forecasters.response.outlook import DriverOutlook
+from slopecast.models.forecasters.response.slope_response import SlopeResponse
 from slopecast.models.record.drivers import (
     GROUNDWATER,
     RAINFALL,
@@ -35,7 +35,7 @@ _WORDS = {
 }
 
 # Each planned driver, as (horizon,) or (paths, horizon). NaN where nothing is planned.
-Plan = dict[str, Floats]
+DriverPlan = dict[str, Floats]
 
 
 def scenarios(
@@ -46,14 +46,16 @@ def scenarios(
     `issued` holds the issued rows of the forecast table. A scenario adds to them the difference
     that it makes to the response model.
     """
-    slope = Slope.fit(record.at(-1), int(issued["horizon"].max())) if len(issued) else None
-    if slope is None or not slope.usual.past:
+    response = (
+        SlopeResponse.fit(record.at(-1), int(issued["horizon"].max())) if len(issued) else None
+    )
+    if response is None or not response.usual.past:
         reason = "it needs a forecast, and a driver that was recorded beside 8 or more readings"
         return _no_scenarios(), [skipped(name, f"{reason}.") for name in tables]
-    history = slope.history
-    plans, findings = dict(_built_in(slope)), []
+    history = response.history
+    plans, findings = dict(_built_in(response)), []
     for name, table in tables.items():
-        plan, remarks = _read_plan(slope, name, table)
+        plan, remarks = _read_plan(response, name, table)
         plans.pop(name, None)
         plans |= {name: plan} if plan else {}
         findings += remarks
@@ -61,15 +63,15 @@ def scenarios(
     rows = issued.pivot(index="station", columns="horizon", values="displacement_mm")
     columns = np.searchsorted(history.stations, rows.index.to_numpy(dtype=str))
     issued_mm = np.diff(rows, prepend=history.last_reading_mm[columns, None])
-    usual_mm, directions = slope.increments_mm(), np.sign(slope.scales_mm[columns, None])
+    usual_mm, directions = response.increments_mm(), np.sign(response.scales_mm[columns, None])
     results = [_no_scenarios()]
     for name, plan in plans.items():
-        outlook = slope.usual.given(plan)
-        change = (slope.increments_mm(outlook) - usual_mm)[columns] * directions
+        outlook = response.usual.with_plan(plan)
+        change = (response.increments_mm(outlook) - usual_mm)[columns] * directions
         # A quieter outlook can stop a slope, but not send it uphill.
         change = np.maximum(change, -np.maximum(issued_mm * directions, 0)) * directions
         moved = (rows + change.cumsum(axis=1)).stack().reset_index(name="displacement_mm")
-        first, note = _first_excess(slope, outlook, plan)
+        first, note = _first_excess(response, outlook, plan)
         outside = moved["horizon"] > first
         note = note and f"In `{name}`, {note}"
         moved = moved.assign(
@@ -86,12 +88,14 @@ def _no_scenarios() -> pd.DataFrame:
 
 
 def skipped(name: str, reason: str) -> Finding:
+    """The finding that a scenario could not be used."""
     message = f"The scenario `{name}` is left out: {reason}"
     return Finding("scenario", "unusable scenario", "warning", message)
 
 
-def _built_in(slope: Slope) -> Iterator[tuple[str, Plan]]:
-    usual = slope.usual
+def _built_in(response: SlopeResponse) -> Iterator[tuple[str, DriverPlan]]:
+    """Wet and dry, from the outlook's extreme totals, and the record's fastest drawdown."""
+    usual = response.usual
     if RAINFALL in usual.past:
         paths = usual.futures[RAINFALL]
         totals = paths.sum(axis=1)
@@ -103,12 +107,15 @@ def _built_in(slope: Slope) -> Iterator[tuple[str, Plan]]:
         yield "fast_drawdown", {RESERVOIR: np.maximum(falling, levels.min())}
 
 
-def _read_plan(slope: Slope, name: str, table: pd.DataFrame) -> tuple[Plan, list[Finding]]:
-    history = slope.history
-    dates = history.future_dates(slope.usual.horizon)
+def _read_plan(
+    response: SlopeResponse, name: str, table: pd.DataFrame
+) -> tuple[DriverPlan, list[Finding]]:
+    """A user's table on the forecast's periods, and findings for what it does not cover."""
+    history = response.history
+    dates = history.future_dates(response.usual.horizon)
     plan, remarks = {}, []
     for driver in table.columns.drop("date"):
-        if driver not in slope.usual.past:
+        if driver not in response.usual.past:
             remarks.append(f"The site has too little record of {driver} to learn its effect.")
             continue
         given = table[["date", driver]].dropna()
@@ -133,7 +140,9 @@ def _read_plan(slope: Slope, name: str, table: pd.DataFrame) -> tuple[Plan, list
     return plan, [Finding("scenario", "partial scenario", "note", message)] if remarks else []
 
 
-def _first_excess(slope: Slope, outlook: Outlook, plan: Plan) -> tuple[int, str]:
+def _first_excess(
+    response: SlopeResponse, outlook: DriverOutlook, plan: DriverPlan
+) -> tuple[int, str]:
     """How many periods stay within the range that the model was fitted on, and what leaves it."""
     first, note = outlook.horizon, ""
     for driver in plan:

@@ -1,1 +1,1 @@
-"""The networks, their shared layers and the one trainer. Everything here imports torch."""
+"""The networks, their inputs, their shared layers and the one trainer."""

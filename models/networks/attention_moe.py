@@ -13,7 +13,7 @@ BRANCHES = ("trend", "periodic", "environment")
 
 
 @dataclass(frozen=True)
-class Design:
+class AttentionMoeDesign:
     """The network's sizes, and the parts that an ablation takes out."""
 
     width: int
@@ -29,7 +29,9 @@ class Design:
 
 
 class AttentionMoeNetwork(nn.Module):
-    def __init__(self, design: Design, window: int, horizon: int) -> None:
+    """From (batch, window, channels) to the coming increments, (batch, horizon)."""
+
+    def __init__(self, design: AttentionMoeDesign, window: int, horizon: int) -> None:
         super().__init__()
         width, hidden, dropout = design.width, design.hidden, design.dropout
         self.top_k = design.top_k

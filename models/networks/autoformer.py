@@ -12,7 +12,10 @@ _MOVING_AVERAGE = 7
 
 
 def decompose(sequence: Tensor) -> tuple[Tensor, Tensor]:
-    """The seasonal part, and the trend: a centred moving average that is shorter at the ends."""
+    """Split (batch, time, channels) into its seasonal part and its trend.
+
+    The trend is a centred moving average, which is shorter at the ends.
+    """
     times = torch.arange(sequence.shape[1], device=sequence.device)
     near = (times[:, None] - times).abs() <= _MOVING_AVERAGE // 2
     trend = along_time(near / near.sum(dim=1, keepdim=True), sequence)
@@ -25,9 +28,9 @@ class AutoCorrelation(Attention):
     def mix(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         length = queries.shape[2]
         keys, values = (
-            functional.pad(each, (0, 0, length - each.shape[2], 0)) for each in (keys, values)
+            functional.pad(heads, (0, 0, length - heads.shape[2], 0)) for heads in (keys, values)
         )
-        spectra = [torch.fft.rfft(each.float(), dim=2) for each in (queries, keys)]
+        spectra = [torch.fft.rfft(heads.float(), dim=2) for heads in (queries, keys)]
         correlation = torch.fft.irfft((spectra[0] * spectra[1].conj()).mean(dim=(1, 3)), length)
         strongest, delays = correlation.topk(math.ceil(math.log(length)), dim=-1)
         weights = torch.full_like(correlation, -torch.inf).scatter(-1, delays, strongest)
@@ -58,6 +61,8 @@ class DecomposingLayer(nn.Module):
 
 
 class AutoformerNetwork(nn.Module):
+    """From (batch, window, channels) to the coming increments, (batch, horizon)."""
+
     def __init__(
         self, channels: int, width: int, hidden: int, heads: int, dropout: float, horizon: int
     ) -> None:

@@ -1,4 +1,7 @@
-"""The plainer networks of both papers' comparisons: recurrent, convolutional and Transformer."""
+"""The plainer networks of the first paper's comparison: recurrent, convolutional and Transformer.
+
+Each maps (batch, window, channels) to the coming increments, (batch, horizon).
+"""
 
 from torch import Tensor, nn
 
@@ -6,6 +9,8 @@ from .layers import Attention, EncoderLayer, PositionalEncoding, tcn
 
 
 class RecurrentNetwork(nn.Module):
+    """One LSTM or GRU layer, read at the window's last step."""
+
     def __init__(
         self, cell: type[nn.LSTM | nn.GRU], channels: int, width: int, horizon: int
     ) -> None:

@@ -12,6 +12,7 @@ _SAMPLING_FACTOR = 3
 
 
 def sparse_count(length: int) -> int:
+    """How many of so many keys are sampled, and how many queries attend."""
     return min(length, math.ceil(_SAMPLING_FACTOR * math.log(length + 1)))
 
 
@@ -43,6 +44,8 @@ class Distilling(nn.Module):
 
 
 class InformerNetwork(nn.Module):
+    """From (batch, window, channels) to the coming increments, (batch, horizon)."""
+
     def __init__(
         self, channels: int, width: int, hidden: int, heads: int, dropout: float, horizon: int
     ) -> None:

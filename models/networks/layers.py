@@ -75,7 +75,7 @@ class TcnBlock(nn.Module):
 
 
 def tcn(channels: int, width: int, blocks: int, kernel: int, dropout: float = 0.0) -> nn.Sequential:
-    """Blocks whose dilation doubles from each to the next."""
+    """From (batch, time, channels) to (batch, time, width). Each block doubles the dilation."""
     return nn.Sequential(
         *(
             TcnBlock(width if block else channels, width, kernel, 2**block, dropout)
@@ -85,6 +85,7 @@ def tcn(channels: int, width: int, blocks: int, kernel: int, dropout: float = 0.
 
 
 def mlp(channels: int, hidden: int, width: int) -> nn.Sequential:
+    """Two linear layers with a ReLU between them, from (..., channels) to (..., width)."""
     return nn.Sequential(nn.Linear(channels, hidden), nn.ReLU(), nn.Linear(hidden, width))
 
 
@@ -121,7 +122,7 @@ class Attention(nn.Module):
     def attend(self, sequence: Tensor, context: Tensor) -> Tensor:
         """The heads side by side, before the output projection."""
         projected = self.query(sequence), *self.key_value(context).chunk(2, dim=-1)
-        by_head = [each.unflatten(-1, (self.heads, -1)).transpose(1, 2) for each in projected]
+        by_head = [role.unflatten(-1, (self.heads, -1)).transpose(1, 2) for role in projected]
         return self.mix(*by_head).transpose(1, 2).flatten(2)
 
     def mix(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:

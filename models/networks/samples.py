@@ -36,6 +36,7 @@ class Scaler:
 
     @classmethod
     def fit(cls, values: Floats) -> Self:
+        """Learn from (..., channels), in which NaN is unknown."""
         channels = np.ma.masked_invalid(values.reshape(-1, values.shape[-1]))
         spread = channels.std(axis=0).filled(0.0)
         return cls(
@@ -46,6 +47,7 @@ class Scaler:
         return np.where(np.isnan(values), 0.0, (values - self.mean) / self.spread)
 
     def undo(self, scaled: Floats) -> Floats:
+        """From standard deviations back to the units of the training values."""
         return self.mean + scaled * np.where(np.isinf(self.spread), 0.0, self.spread)
 
 
@@ -62,7 +64,7 @@ def prefixed(prefix: str, weights: Weights) -> Weights:
     return {f"{prefix}/{name}": value for name, value in weights.items()}
 
 
-def within(prefix: str, weights: Weights) -> Weights:
+def unprefixed(prefix: str, weights: Weights) -> Weights:
     """Undo `prefixed`."""
     start = f"{prefix}/"
     return {name[len(start) :]: value for name, value in weights.items() if name.startswith(start)}

@@ -59,7 +59,7 @@ class EncoderDecoder(nn.Module):
             *(EncoderLayer(Attention(width, heads), width) for _ in range(layers))
         )
         self.decoder = DecoderLayer(width, heads)
-        self.head = _silent_head(width, horizon)
+        self.head = _zero_head(width, horizon)
 
     def forward(self, window: Tensor) -> Tensor:
         tokens = self.embed(window)
@@ -68,6 +68,8 @@ class EncoderDecoder(nn.Module):
 
 
 class Tet(nn.Sequential):
+    """A TCN, channel attention, and then the Transformer."""
+
     def __init__(self, channels: int, horizon: int, width: int, heads: int, layers: int) -> None:
         features = min(width, _WIDEST_TCN)
         super().__init__(
@@ -78,17 +80,19 @@ class Tet(nn.Sequential):
 
 
 class StackedLstm(nn.Module):
+    """Layers of LSTM, read at the window's last step."""
+
     def __init__(self, channels: int, horizon: int, width: int, layers: int) -> None:
         super().__init__()
         self.lstm = nn.LSTM(channels, width, layers, batch_first=True)
-        self.head = _silent_head(width, horizon)
+        self.head = _zero_head(width, horizon)
 
     def forward(self, window: Tensor) -> Tensor:
         output: Tensor = self.head(self.lstm(window)[0][:, -1])
         return output
 
 
-def _silent_head(width: int, horizon: int) -> nn.Linear:
+def _zero_head(width: int, horizon: int) -> nn.Linear:
     """It starts at the training mean, so that brief training leaves no noise in the forecast."""
     head = nn.Linear(width, horizon)
     for parameter in head.parameters():

@@ -30,7 +30,7 @@ class History:
     after_offset: Flags
     drivers: Mapping[str, Floats] = field(default_factory=dict)
     # Station arrays that a study's retrospective protocol computed beforehand.
-    given: Mapping[str, Floats] = field(default_factory=dict)
+    precomputed: Mapping[str, Floats] = field(default_factory=dict)
 
     @classmethod
     def regular(
@@ -40,7 +40,7 @@ class History:
         displacement_mm: Mapping[str, Floats],
         drivers: Mapping[str, Floats] | None = None,
     ) -> Self:
-        """A history whose readings were taken on the periods' last days."""
+        """A history whose readings, (periods,) by station, were taken on the periods' last days."""
         levels = np.column_stack(list(displacement_mm.values())).astype(np.float64)
         days = np.where(np.isnan(levels), np.nan, day_number(dates)[:, None])
         no_offsets = np.zeros(levels.shape, dtype=bool)
@@ -59,27 +59,31 @@ class History:
             reading_day=self.reading_day[periods],
             after_offset=self.after_offset[periods],
             drivers={name: values[periods] for name, values in self.drivers.items()},
-            given={name: values[periods] for name, values in self.given.items()},
+            precomputed={name: values[periods] for name, values in self.precomputed.items()},
         )
 
     @property
     def periods_per_year(self) -> int:
+        """12, 52 or 365."""
         return PERIODS_PER_YEAR[self.step]
 
     def future_dates(self, horizon: int) -> Dates:
+        """The last days of the `horizon` periods after the origin."""
         return shifted(self.dates[-1], np.arange(1, horizon + 1), self.step)
 
     @cached_property
     def periods_since_reading(self) -> Integers:
+        """(stations,): 0 where the origin's period has an accepted reading."""
         return np.asarray(np.argmax(np.isfinite(self.displacement_mm[::-1]), axis=0))
 
     @cached_property
     def last_reading_mm(self) -> Floats:
+        """The newest accepted reading, (stations,)."""
         return self.displacement_mm[-1 - self.periods_since_reading, range(len(self.stations))]
 
     @cached_property
     def increments_mm(self) -> Floats:
-        """Each period's length times the velocity between the readings around it.
+        """(periods, stations): a period's length times the velocity of the readings around it.
 
         NaN up to a station's first reading, after its last, and across an offset.
         """
@@ -98,13 +102,13 @@ class History:
 
     @cached_property
     def rms_increment_mm(self) -> Floats:
-        """The size of each station's usual movement. Zero where none is known."""
+        """The root mean square increment, (stations,). Zero where none is known."""
         known = np.isfinite(self.increments_mm).sum(axis=0)
         return np.asarray(np.sqrt(np.nansum(self.increments_mm**2, axis=0) / np.maximum(known, 1)))
 
     @cached_property
     def continuous_mm(self) -> Floats:
-        """Displacement with no gaps or offsets, which ends at the last accepted reading."""
+        """(periods, stations), with no gaps or offsets. It ends at the last accepted reading."""
         moved = np.nancumsum(self.increments_mm, axis=0)
         return np.asarray(moved - moved[-1] + self.last_reading_mm)
 

@@ -29,19 +29,26 @@ class Record:
 
     @cached_property
     def dates(self) -> Dates:
+        """The last day of each period."""
         return np.asarray(self.drivers["date"], dtype="datetime64[D]")
 
     @cached_property
     def stations(self) -> tuple[str, ...]:
+        """Every station, in the order of the station axis of arrays."""
         return tuple(sorted(self.readings["station"].unique()))
 
     def at(self, origin: int) -> History:
-        """What was known at the end of the period with this index."""
+        """What was known at the end of the period with this index. A negative one counts back.
+
+        Each period has the last reading that counted as accepted at that time. Stations that had
+        none yet are left out; `columns` places the rest.
+        """
         origin = range(len(self))[origin]
         rows = self._rows
         counted = (rows.accepted_from <= origin) & (origin < rows.accepted_until)
         places = rows.period[counted], rows.station[counted]
         shape = origin + 1, len(self.stations)
+        # The row of the last counted reading in each period and station, or -1.
         latest = np.full(shape, -1)
         np.maximum.at(latest, places, np.flatnonzero(counted))
         after_offset = np.zeros(shape, dtype=bool)
@@ -106,6 +113,7 @@ class Record:
         return days[:end]
 
     def _drivers_at(self, origin: int) -> dict[str, Floats]:
+        """The drivers that had a value by then, with rain as its blanks were understood then."""
         columns = self._driver_columns
         provisional = columns.get(PROVISIONAL + RAINFALL)
         undecided = provisional is not None and np.isfinite(provisional[origin:]).any()

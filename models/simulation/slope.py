@@ -52,7 +52,9 @@ class Slope:
             "date": np.tile(dates[days], len(self.stations)),
             "true_mm": true_mm.ravel(),
             "station": np.repeat(list(self.stations), len(days)),
-            "displacement_mm": self.instrument.read(1.0 * days, true_mm, random).round(1).ravel(),
+            "displacement_mm": self.instrument.read(days.astype(float), true_mm, random)
+            .round(1)
+            .ravel(),
         }
         return Simulation(self, weather.drivers, truth, pd.DataFrame(readings))
 

@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any, Literal
 
-from slopecast.models.evaluation.backtest import Fit
+from slopecast.models.forecasters.fit import Fit
 
-from .plan import Experiment, NotRunError, Study, Subject, Trained
+from .plan import Experiment, NotRunError, Study, Subject, TrainedFit
 from .result import Result
 
 Paper = Literal["attention-moe", "tsd-tet"]
 
 
 def study_of(paper: Paper) -> Study:
+    """The paper's study. Asking for it imports torch."""
     study: Study = import_module(f"{__package__}.{paper.replace('-', '_')}").STUDY
     return study
 
@@ -26,8 +27,9 @@ def planned(experiment: Experiment, subject: Subject) -> Mapping[Any, Fit] | Res
 
 
 def evaluated(
-    experiment: Experiment, subject: Subject, trained: Mapping[Any, Trained] | Result
+    experiment: Experiment, subject: Subject, trained: Mapping[Any, TrainedFit] | Result
 ) -> Result:
+    """The experiment's result from its trained fits, or the result that says why it cannot run."""
     if isinstance(trained, Result):
         return trained
     try:

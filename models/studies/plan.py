@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any, Literal
 
 from slopecast.models.arrays import Weights
-from slopecast.models.evaluation.backtest import Fit
+from slopecast.models.forecasters.base import Predictor
+from slopecast.models.forecasters.fit import Fit
 from slopecast.models.record.record import Record
 
 from .result import Result
@@ -47,7 +48,7 @@ class Subject:
 
 
 @dataclass(frozen=True, eq=False)
-class Trained:
+class TrainedFit:
     """A finished fit. Its weights are loaded on request: those of a whole study fill the memory."""
 
     fit: Fit
@@ -56,10 +57,18 @@ class Trained:
 
     @property
     def weights(self) -> Weights:
-        return self.load()
+        """Raises `NotRunError` if the fit had too little to learn from."""
+        if not (weights := self.load()):
+            raise NotRunError("The training period holds too few consecutive readings.")
+        return weights
+
+    def predictor(self) -> Predictor:
+        """The model with these weights, ready to forecast."""
+        return self.fit.model.build().predictor(self.weights)
 
 
 def no_fits(subject: Subject) -> dict[Hashable, Fit]:
+    """For an experiment that trains nothing."""
     return {}
 
 
@@ -70,7 +79,7 @@ class Experiment:
     name: str
     title: str
     # Receives each of `fits`, trained, under the same label.
-    evaluate: Callable[[Subject, Mapping[Any, Trained]], Result]
+    evaluate: Callable[[Subject, Mapping[Any, TrainedFit]], Result]
     # Equal fits are trained once, whichever experiments ask for them.
     fits: Callable[[Subject], Mapping[Any, Fit]] = no_fits
 

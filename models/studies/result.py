@@ -6,6 +6,9 @@ from typing import Any, Literal
 
 import pandas as pd
 
+# `observed` is black points; `reference` a dashed line; a `band` runs from `y` to `upper`.
+SeriesKind = Literal["line", "observed", "reference", "bars", "band", "stack"]
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -25,13 +28,22 @@ class Series:
     label: str
     x: Any
     y: Any
-    # `observed` is black points; `reference` a dashed line; a `band` runs from `y` to `upper`.
-    kind: Literal["line", "observed", "reference", "bars", "band", "stack"] = "line"
+    kind: SeriesKind = "line"
     upper: Any = None
+
+
+def series_by(
+    rows: pd.DataFrame, label: str, x: str, y: str, kind: SeriesKind = "line"
+) -> list[Series]:
+    """One series of the columns `x` and `y` for each value in the column `label`."""
+    groups = rows.groupby(label, sort=False)
+    return [Series(str(name), group[x], group[y], kind) for name, group in groups]
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
+    """One pair of axes."""
+
     title: str
     y_label: str
     series: Sequence[Series]
@@ -40,14 +52,18 @@ class Panel:
 
 @dataclass(frozen=True, eq=False)
 class Figure:
+    """Panels in a grid, filled row by row."""
+
     name: str
     caption: str
     panels: Sequence[Panel]
-    columns: int = 1
+    columns: int = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
+    """All that one experiment adds to the report and to the published tables."""
+
     # Rows for the `study` table, from `scoring.score_table`. The report shows them first.
     scores: pd.DataFrame = field(default_factory=pd.DataFrame)
     tables: Sequence[Table] = ()

@@ -17,12 +17,13 @@ from slopecast.models.forecasters.registry import NAIVE_RULES, Model
 from slopecast.models.record.history import History
 
 from .plan import OPERATIONAL, PROTOCOLS, RETROSPECTIVE
-from .result import Table
+from .result import Panel, Table, series_by
 
 _LEAST_TEST_CASES = 5
 
 
 def naive_predictors() -> dict[str, Predictor]:
+    """Each naive rule by name, ready to forecast."""
     return {name: Model(name).build().predictor({}) for name in NAIVE_RULES}
 
 
@@ -51,13 +52,6 @@ def rolling_forecasts(
     )
 
 
-def scores(observed: Floats, forecast: Floats) -> dict[str, float]:
-    """The scorer's `error_scores` of one series, in millimetres."""
-    one_group = pd.Series(np.zeros(len(observed)))
-    table = error_scores(pd.Series(observed), pd.Series(forecast), [one_group])
-    return dict(table.reindex([0.0]).fillna({"cases": 0}).to_dict("records")[0])
-
-
 def score_table(forecasts: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
     """Scores for each protocol, model, seed and value of `by`.
 
@@ -70,6 +64,20 @@ def score_table(forecasts: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame
     no_change = table["rmse_mm"].where(table["model"] == "no_change")
     reference = no_change.groupby([table[name] for name in groups], dropna=False).transform("first")
     return table.assign(skill=skill(table["rmse_mm"], reference))
+
+
+def by_protocol(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Join tables of forecasts, with the retrospective rows first."""
+    joined = pd.concat(tables, ignore_index=True).astype({"seed": "Int64"})
+    return joined.sort_values("protocol", ascending=False, kind="stable", ignore_index=True)
+
+
+def rmse_lines(title: str, scored: pd.DataFrame, x: str, x_label: str) -> Panel:
+    """Each model's RMSE against the column `x` of a score table. The naive rules are dashed."""
+    is_network = scored["seed"].notna()
+    lines = series_by(scored[is_network], "model", x, "rmse_mm")
+    rules = series_by(scored[~is_network], "model", x, "rmse_mm", "reference")
+    return Panel(title, "RMSE (mm)", lines + rules, x_label)
 
 
 def look_ahead_table(scored: pd.DataFrame) -> Table:
@@ -86,25 +94,19 @@ def look_ahead_table(scored: pd.DataFrame) -> Table:
     return Table("look_ahead", caption, rows.rename_axis(columns=None).reset_index())
 
 
-def diebold_mariano(errors: Floats, rival_errors: Floats, horizon: int = 1) -> tuple[float, float]:
-    """The statistic on squared errors, and its two-sided p-value. Negative favours `errors`.
+def diebold_mariano(errors: Floats, rival_errors: Floats) -> tuple[float, float]:
+    """The statistic on squared one-step errors, and its two-sided p-value.
 
-    With the small-sample correction of Harvey, Leybourne and Newbold, and Student's t. Both are
-    NaN with too few cases, or where the difference in loss has no positive variance.
+    A negative statistic favours `errors`. With the small-sample correction of Harvey, Leybourne
+    and Newbold, the one-step test is Student's t-test of the differences in loss. Both values are
+    NaN with too few cases, or where those differences do not vary.
     """
     loss = errors**2 - rival_errors**2
     loss = loss[np.isfinite(loss)]
-    cases = len(loss)
-    if cases < max(_LEAST_TEST_CASES, 2 * horizon):
+    if len(loss) < _LEAST_TEST_CASES or np.ptp(loss) == 0:
         return np.nan, np.nan
-    centred = loss - loss.mean()
-    covariances = np.correlate(centred, centred, "full")[cases - horizon : cases + horizon - 1]
-    variance = covariances.sum() / cases**2
-    if variance <= 0:
-        return np.nan, np.nan
-    correction = (cases + 1 - 2 * horizon + horizon * (horizon - 1) / cases) / cases
-    statistic = loss.mean() * np.sqrt(correction / variance)
-    return float(statistic), float(2 * stdtr(cases - 1, -abs(statistic)))
+    statistic = loss.mean() / loss.std(ddof=1) * np.sqrt(len(loss))
+    return float(statistic), float(2 * stdtr(len(loss) - 1, -abs(statistic)))
 
 
 def significance_table(forecasts: pd.DataFrame, model: str) -> Table:

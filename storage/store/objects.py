@@ -68,7 +68,7 @@ def _history_arrays(history: History) -> Weights:
         "reading_day": history.reading_day,
         "after_offset": history.after_offset,
         **{f"drivers/{name}": values for name, values in history.drivers.items()},
-        **{f"given/{name}": values for name, values in history.given.items()},
+        **{f"given/{name}": values for name, values in history.precomputed.items()},
     }
 
 

@@ -6,8 +6,8 @@ from time import perf_counter
 
 from prefect import get_run_logger, task
 
-from slopecast.models.evaluation.backtest import Fit
-from slopecast.models.evaluation.gpu import has_gpu, run_together
+from slopecast.models.forecasters.fit import Fit
+from slopecast.models.forecasters.gpu import has_gpu, run_together
 from slopecast.storage.store.store import Outputs, Store
 from slopecast.tasks.runtime.keys import result_key
 from slopecast.tasks.runtime.progress import with_progress

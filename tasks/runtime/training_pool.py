@@ -12,7 +12,7 @@ from prefect.deployments import run_deployment
 from prefect.runtime import flow_run
 from prefect.states import Cancelled
 
-from slopecast.models.evaluation.backtest import Fit
+from slopecast.models.forecasters.fit import Fit
 from slopecast.models.forecasters.registry import Model
 from slopecast.storage.errors import RunError
 from slopecast.storage.store.store import Ref, Store

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from prefect import task
 
-from slopecast.models.evaluation.backtest import Fit
+from slopecast.models.forecasters.fit import Fit
 from slopecast.models.record.drivers import NDVI
 from slopecast.models.record.record import Record
 from slopecast.models.studies.papers import Paper, evaluated, planned, study_of
-from slopecast.models.studies.plan import Experiment, Subject, Trained
+from slopecast.models.studies.plan import Experiment, Subject, TrainedFit
 from slopecast.models.studies.result import Result
 from slopecast.storage.errors import InputError
 from slopecast.storage.store.store import Ref, Store
@@ -22,7 +22,7 @@ from slopecast.tasks.runtime.stage import TASK_OPTIONS
 from slopecast.tasks.runtime.workers import in_worker
 
 # An experiment's fits by label, or the result that says why it cannot run.
-Plan = Mapping[Any, Fit] | Result
+PlannedFits = Mapping[Any, Fit] | Result
 
 
 def choose_experiments(paper: Paper, only: str | None) -> list[Experiment]:
@@ -57,16 +57,19 @@ def choose_subject(site: str, record: Record, station: str | None, quick: bool) 
 
 
 @task(name="plan", **TASK_OPTIONS)
-def plan_experiments(experiments: Sequence[Experiment], subject: Subject) -> list[Plan]:
+def plan_experiments(experiments: Sequence[Experiment], subject: Subject) -> list[PlannedFits]:
+    """The fits that each experiment needs."""
     futures = [in_worker(planned, experiment, subject) for experiment in experiments]
     return [future.result() for future in futures]
 
 
-def train_plans(store: Store, plans: Sequence[Plan]) -> list[Mapping[Any, Trained] | Result]:
+def train_plans(
+    store: Store, plans: Sequence[PlannedFits]
+) -> list[Mapping[Any, TrainedFit] | Result]:
     """Train every plan's fits together, so that the cores stay busy and equal fits run once."""
     fits = [fit for plan in plans if not isinstance(plan, Result) for fit in plan.values()]
     trained = {
-        fit: Trained(fit, store.get(outputs["seconds"]), partial(store.get, outputs["weights"]))
+        fit: TrainedFit(fit, store.get(outputs["seconds"]), partial(store.get, outputs["weights"]))
         for fit, outputs in zip(fits, train(store, fits), strict=True)
     }
     return [
@@ -78,8 +81,9 @@ def train_plans(store: Store, plans: Sequence[Plan]) -> list[Mapping[Any, Traine
 def evaluate_plans(
     experiments: Sequence[Experiment],
     subject: Subject,
-    trained: Sequence[Mapping[Any, Trained] | Result],
+    trained: Sequence[Mapping[Any, TrainedFit] | Result],
 ) -> dict[Experiment, Result]:
+    """Each experiment's result, from its trained fits."""
     futures = {
         experiment: evaluate.with_options(task_run_name=f"evaluate {experiment.name}").submit(
             partial(evaluated, experiment, subject, fits)
@@ -91,5 +95,6 @@ def evaluate_plans(
 
 @task(name="evaluate", **TASK_OPTIONS)
 def evaluate(work: partial[Result]) -> Result:
+    """Evaluate one experiment in a worker process."""
     # Wrapped, since Prefect would otherwise walk through every array of every fit.
     return in_worker(work).result()

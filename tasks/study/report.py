@@ -22,7 +22,7 @@ from slopecast.tasks.reports.artifacts import (
 )
 from slopecast.tasks.runtime.stage import TASK_OPTIONS
 
-from .run import Run
+from .run import StudyRun
 
 _INITIALS = ("rmse", "mae", "re", "tce", "tsi", "pfi", "ndvi", "mb", "tet")
 _SPELLINGS = {word: word.upper() for word in _INITIALS} | {"r2": "R²", "percent": "%"}
@@ -30,11 +30,13 @@ _UNITS = {"mm", "ms", "s", "MB", "months", "weeks", "%"}
 
 
 @task(name="report-study", **TASK_OPTIONS)
-def report_study(store: Store, run: Run) -> str:
+def report_study(store: Store, run: StudyRun) -> str:
     """Write the page, and return where it lies."""
     from .figures import draw
 
-    pictures = {each: draw(each) for result in run.results.values() for each in result.figures}
+    pictures = {
+        figure: draw(figure) for result in run.results.values() for figure in result.figures
+    }
     name = report_name(run)
     store.write(name, render(run, pictures).encode())
     path = f"{store.url}/{name}"
@@ -42,7 +44,7 @@ def report_study(store: Store, run: Run) -> str:
     return path
 
 
-def report_name(run: Run) -> str:
+def report_name(run: StudyRun) -> str:
     """A partial or quick run has its own page, so it never replaces that of a whole study."""
     is_whole = len(run.results) == len(study_of(run.paper).experiments)
     chosen = [] if is_whole else [experiment.name for experiment in run.results]
@@ -50,7 +52,8 @@ def report_name(run: Run) -> str:
     return f"reports/study-{'-'.join(parts)}.html"
 
 
-def render(run: Run, pictures: Mapping[Figure, bytes]) -> str:
+def render(run: StudyRun, pictures: Mapping[Figure, bytes]) -> str:
+    """The page as HTML, with each figure's PNG inside it."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -71,7 +74,7 @@ def _tables(result: Result) -> list[Table]:
     return [Table("scores", caption, result.scores)] * bool(len(result.scores)) + [*result.tables]
 
 
-def _create_artifacts(run: Run, pictures: Mapping[Figure, bytes], path: str) -> None:
+def _create_artifacts(run: StudyRun, pictures: Mapping[Figure, bytes], path: str) -> None:
     key = f"{run.site.name}-{run.paper}-{run.subject.station}{'-quick' * run.subject.quick}"
     lines = [f"# {escape(run.title)}", f"Report: {escape(path)}"]
     for experiment, result in run.results.items():

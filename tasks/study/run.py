@@ -10,7 +10,9 @@ from slopecast.storage.site.file import Site
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class StudyRun:
+    """The results of the chosen experiments on one station."""
+
     site: Site
     paper: Paper
     subject: Subject
@@ -24,4 +26,5 @@ class Run:
         return f"{title} ({', '.join(caveats)})" if caveats else title
 
     def table_name(self, experiment: Experiment, table: str) -> str:
+        """The name under which an experiment's table is exported."""
         return f"study_{self.paper}_{experiment.name}_{table}".replace("-", "_")

@@ -7,7 +7,7 @@ from slopecast.models.studies.plan import Experiment
 from slopecast.storage.store.store import Outputs, Store
 from slopecast.tasks.runtime.stage import TASK_OPTIONS
 
-from .run import Run
+from .run import StudyRun
 
 STUDY = "study"
 _SCORES = ["protocol", "model", "seed", "rmse_mm", "mae_mm", "r2", "skill", "cases"]
@@ -15,8 +15,8 @@ _STUDY_COLUMNS = ["paper", "experiment", "protocol", "station", *_SCORES[1:], "s
 
 
 @task(name="publish-study", **TASK_OPTIONS)
-def publish_tables(store: Store, run: Run) -> Outputs:
-    """The caller holds the lock."""
+def publish_tables(store: Store, run: StudyRun) -> Outputs:
+    """Publish the `study` table, and each experiment's tables. The caller holds the lock."""
     published = store.manifest().published
 
     def stored(name: str) -> pd.DataFrame:
@@ -29,7 +29,7 @@ def publish_tables(store: Store, run: Run) -> Outputs:
         labels = {"paper": run.paper, "experiment": experiment.name, "station": station}
         rows = _study_rows(result.scores).assign(**labels, quick=quick)
         tables[STUDY] = _replace(tables[STUDY], rows[_STUDY_COLUMNS], labels, quick)
-        for name, rows in _own_tables(run, experiment, published).items():
+        for name, rows in _experiment_tables(run, experiment, published).items():
             rows = rows.assign(station=station, quick=quick)
             rows = rows[["station", *rows.columns.drop("station")]]
             tables[name] = _replace(stored(name), rows, {"station": station}, quick)
@@ -38,7 +38,9 @@ def publish_tables(store: Store, run: Run) -> Outputs:
     return outputs
 
 
-def _own_tables(run: Run, experiment: Experiment, published: Outputs) -> dict[str, pd.DataFrame]:
+def _experiment_tables(
+    run: StudyRun, experiment: Experiment, published: Outputs
+) -> dict[str, pd.DataFrame]:
     """An experiment's tables by name. One that it no longer makes is empty, to clear old rows."""
     result = run.results[experiment]
     made = {"scores": result.scores} if len(result.scores) else {}
@@ -51,10 +53,10 @@ def _own_tables(run: Run, experiment: Experiment, published: Outputs) -> dict[st
 
 def _study_rows(scores: pd.DataFrame) -> pd.DataFrame:
     """The common columns, with an experiment's own folded into `setting`."""
-    own = scores.drop(columns=_SCORES, errors="ignore")
+    extra = scores.drop(columns=_SCORES, errors="ignore")
     settings = [
         ", ".join(f"{name}={value}" for name, value in row.items() if pd.notna(value))
-        for _, row in own.astype(object).iterrows()
+        for _, row in extra.astype(object).iterrows()
     ]
     types = {"protocol": "str", "model": "str", "setting": "str", "seed": "Int64", "cases": "Int64"}
     return scores.reindex(columns=_SCORES).assign(setting=settings).astype(types)
@@ -66,7 +68,7 @@ def _replace(
     """Put `rows` in place of those with these labels. Quick ones never displace full-size ones."""
     if table.empty:
         return rows
-    own = table[list(labels)].eq(pd.Series(labels)).all(axis=1)
-    if quick and not table["quick"][own].all():
+    replaced = table[list(labels)].eq(pd.Series(labels)).all(axis=1)
+    if quick and not table["quick"][replaced].all():
         return table
-    return pd.concat([table[~own], rows], ignore_index=True) if len(rows) else table[~own]
+    return pd.concat([table[~replaced], rows], ignore_index=True) if len(rows) else table[~replaced]

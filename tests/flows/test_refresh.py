@@ -24,7 +24,7 @@ from slopecast.flows.backtest import backtest
 from slopecast.flows.fleet import fleet
 from slopecast.flows.prepare import prepare
 from slopecast.flows.refresh import refresh
-from slopecast.models.evaluation.backtest import Fit
+from slopecast.models.forecasters.fit import Fit
 from slopecast.models.forecasters.registry import Model
 from slopecast.models.simulation.synthetic import simulate
 from slopecast.storage.errors import InputError, RunError

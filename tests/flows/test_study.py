@@ -19,7 +19,7 @@ from slopecast.storage.site import open_site
 from slopecast.tasks.study.experiments import choose_experiments, choose_subject, with_centred_ndvi
 from slopecast.tasks.study.figures import draw
 from slopecast.tasks.study.report import render, report_name
-from slopecast.tasks.study.run import Run
+from slopecast.tasks.study.run import StudyRun
 from slopecast.tasks.study.tables import publish_tables
 
 EXPERIMENT = Experiment("horizon", "Long horizons", print)
@@ -39,7 +39,7 @@ def scored(rmse_mm):
 
 def run_of(site, record, result, station="SYN-1", quick=False, paper="tsd-tet"):
     subject = Subject(record, station, quick, process_time)
-    return Run(open_site(site)[0], paper, subject, {EXPERIMENT: result})
+    return StudyRun(open_site(site)[0], paper, subject, {EXPERIMENT: result})
 
 
 def test_a_run_replaces_only_its_own_rows_and_a_quick_one_never_full_size_ones(site, record):

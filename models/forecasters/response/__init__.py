@@ -1,1 +1,8 @@
-"""The hydrological response model: the drivers to come, their features, and the fit."""
+"""The hydrological response model.
+
+    a station's increment = its scale × sensitivity(time) × (creep + softplus(load))
+    load = Σ weight × feature − threshold
+
+`outlook` gives the drivers' likely futures, `features` turns drivers into features, and `fit`
+finds the parameters. `slope_response` joins the three for a site's stations.
+"""

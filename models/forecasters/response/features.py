@@ -9,7 +9,7 @@ from slopecast.models.arrays import Floats
 from slopecast.models.record.drivers import GROUNDWATER, RAINFALL, RESERVOIR
 from slopecast.models.record.history import History
 
-from .outlook import Outlook
+from .outlook import DriverOutlook
 
 SEASON = "season"
 
@@ -19,10 +19,11 @@ _SEASONS = 12
 _SEASON_HEIGHT_ALONE = 4.0
 
 
-def features(history: History, outlook: Outlook) -> tuple[list[str], Floats]:
+def features(history: History, outlook: DriverOutlook) -> tuple[list[str], Floats]:
     """The part that each feature belongs to, and their values, (features, paths, all periods).
 
-    Those of the drivers have a mean of 0 and a standard deviation of 1 over the past.
+    Those of the drivers have a mean of 0 and a standard deviation of 1 over the past. With more
+    than a year of history, twelve Gaussian humps around the year follow them.
     """
     periods, year = len(history), history.periods_per_year
     parts, columns = [], []
@@ -40,8 +41,10 @@ def features(history: History, outlook: Outlook) -> tuple[list[str], Floats]:
     return parts, np.array(columns)
 
 
-def _driver_features(outlook: Outlook, period_days: float) -> Iterator[tuple[str, Floats]]:
-    def lingering(values: Floats, days: float) -> Floats:
+def _driver_features(outlook: DriverOutlook, period_days: float) -> Iterator[tuple[str, Floats]]:
+    """Each feature's part and values, (paths, periods + horizon), before they are standardised."""
+
+    def trailing_mean(values: Floats, days: float) -> Floats:
         kept = np.exp(-period_days / days)
         usual = values[0, : -outlook.horizon].mean()
         return np.asarray(lfilter([1 - kept], [1, -kept], values - usual))
@@ -51,14 +54,14 @@ def _driver_features(outlook: Outlook, period_days: float) -> Iterator[tuple[str
 
     shortest, *_, longest = _MEMORIES_DAYS
     if RAINFALL in outlook.past:
-        soaked = [lingering(outlook.series(RAINFALL), days) for days in _MEMORIES_DAYS]
-        yield from (("rainfall", values) for values in [*soaked, delayed(soaked[0])])
+        wetness = [trailing_mean(outlook.series(RAINFALL), days) for days in _MEMORIES_DAYS]
+        yield from (("rainfall", values) for values in [*wetness, delayed(wetness[0])])
     if RESERVOIR in outlook.past:
         level = outlook.series(RESERVOIR)
-        fall = lingering(delayed(level) - level, shortest)
+        fall = trailing_mean(delayed(level) - level, shortest)
         # High water buoys some slopes, and low water takes the support from others.
         yield from (("reservoir level", values) for values in [level, -level])
         yield from (("drawdown", values) for values in [fall, delayed(fall)])
     if GROUNDWATER in outlook.past:
         level = outlook.series(GROUNDWATER)
-        yield from (("groundwater", values) for values in [level, lingering(level, longest)])
+        yield from (("groundwater", values) for values in [level, trailing_mean(level, longest)])

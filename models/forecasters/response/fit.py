@@ -1,4 +1,16 @@
-"""Fit velocity = sensitivity(time) × (creep + softplus(weights · features - threshold))."""
+"""Fit velocity = sensitivity(time) × (creep + softplus(weights · features − threshold)).
+
+The logarithm of the sensitivity is piecewise linear in time, with a knot every half year. The fit
+minimises
+
+    Σ over the periods of trust × (velocity − fitted)² + (θ − prior)ᵀ precision (θ − prior),
+
+where θ holds all parameters, and a period's trust is proportional to
+
+    0.5 ^ (age / 3 years) / (2 noise² + (0.25 × the fitted velocity less its creep)²).
+
+Errors thus count relative to the velocity, so that one great surge does not decide the fit.
+"""
 
 from dataclasses import dataclass
 
@@ -10,7 +22,7 @@ from scipy.special import expit
 from slopecast.models.arrays import Floats
 from slopecast.models.forecasters.tracking import noise_mm
 
-HALF_LIFE_YEARS = 3.0
+_HALF_LIFE_YEARS = 3.0
 
 # Gaussian priors. Velocity is in multiples of its mean, so they suit any slope.
 _WEIGHT_SPREAD = 0.5
@@ -33,7 +45,10 @@ _UNBOUNDED = -30.0
 
 
 @dataclass(frozen=True, eq=False)
-class Response:
+class ResponseParameters:
+    """Velocity and creep are in multiples of the slope's mean velocity."""
+
+    # One for each feature.
     weights: Floats
     threshold: float
     creep: float
@@ -42,21 +57,22 @@ class Response:
 
 
 def softplus(values: Floats) -> Floats:
+    """log(1 + exp(x)): near 0 below zero, and near x above it."""
     return np.asarray(np.logaddexp(0, values))
 
 
-def fit_response(features: Floats, velocity: Floats, periods_per_year: int) -> Response:
+def fit_response(features: Floats, velocity: Floats, periods_per_year: int) -> ResponseParameters:
     """The posterior mode, by Gauss-Newton steps that keep the weights and the creep non-negative.
 
-    `features` is (periods, features). Errors count relative to the fitted velocity and to the
-    noise, so that one great surge does not decide the fit.
+    `features` is (periods, features). `velocity` is (periods,), in multiples of its mean, and NaN
+    where it is unknown.
     """
     count = features.shape[1]
     age_years = np.arange(len(velocity))[::-1] / periods_per_year
     knots = int(age_years[0] * _KNOTS_PER_YEAR) + 1
     # The first column sets today's sensitivity. Each of the others changes it further back.
     ramps = np.clip(age_years[:, None] * _KNOTS_PER_YEAR - np.arange(-1, knots), 0, 1)
-    recency = 0.5 ** (age_years / HALF_LIFE_YEARS) * np.isfinite(velocity)
+    recency = 0.5 ** (age_years / _HALF_LIFE_YEARS) * np.isfinite(velocity)
     noise = max(noise_mm(velocity[:, None])[0], _LEAST_NOISE)
     velocity = np.nan_to_num(velocity)
     independent = min(1, _INDEPENDENT_PER_YEAR / periods_per_year)
@@ -72,24 +88,29 @@ def fit_response(features: Floats, velocity: Floats, periods_per_year: int) -> R
         sensitivity = np.exp(ramps @ parameters[count + 2 :])
         forced = sensitivity * softplus(load)
         fitted = sensitivity * parameters[count] + forced
-        slope = sensitivity * expit(load)
+        by_load = sensitivity * expit(load)
         jacobian = np.column_stack(
-            [features * slope[:, None], sensitivity, -slope, ramps * fitted[:, None]]
+            [features * by_load[:, None], sensitivity, -by_load, ramps * fitted[:, None]]
         )
         errors = velocity - fitted
         trust = recency / (2 * noise**2 + (_RELATIVE_ERROR * forced) ** 2)
+        # Scaled so that the errors have the size that the trust expects of them.
         trust *= independent / (trust @ errors**2 / recency.sum() + 1e-3)
 
+        # The step, as least squares in (parameters − lowest), which must not be negative.
         root = np.linalg.cholesky(precision + (jacobian.T * trust) @ jacobian).T
         gradient = jacobian.T @ (trust * errors) + precision @ (prior - parameters)
         target = np.linalg.solve(root.T, gradient) + root @ (parameters - lowest)
         step = lowest + nnls(root, target, maxiter=100 * len(prior))[0] - parameters
         parameters += step * _DAMPING / max(1, _DAMPING * np.abs(step).max())
     sensitivity = np.exp(ramps @ parameters[count + 2 :])
-    return Response(parameters[:count], parameters[count + 1], parameters[count], sensitivity)
+    return ResponseParameters(
+        parameters[:count], parameters[count + 1], parameters[count], sensitivity
+    )
 
 
 def _prior_precision(features: int, knots: int) -> Floats:
+    """The inverse of the priors' covariance, in the order of the parameters."""
     others = [_CREEP_SPREAD, _THRESHOLD_SPREAD, _LOG_SENSITIVITY_SPREAD]
     spreads = np.append(np.full(features, _WEIGHT_SPREAD), others)
     apart_years = np.abs(np.arange(knots)[:, None] - np.arange(knots)) / _KNOTS_PER_YEAR

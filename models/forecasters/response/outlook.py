@@ -23,7 +23,7 @@ _LEAST_COVERAGE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Outlook:
+class DriverOutlook:
     """Each driver's past, (periods,), with gaps filled, and its futures, (paths, horizon)."""
 
     past: Mapping[str, Floats]
@@ -34,6 +34,11 @@ class Outlook:
 
     @classmethod
     def usual(cls, history: History, horizon: int) -> Self:
+        """Three paths for each of up to five earlier years, the nearer years being more likely.
+
+        A path repeats what followed this date in that year. Rain is taken a month early, on time
+        and a month late. A driver that is known in under a quarter of those years is left out.
+        """
         year = history.periods_per_year
         years_back = np.arange(1, np.clip((len(history) - 1) // year, 1, _YEARS) + 1)
         starts = len(history) - year * years_back.repeat(len(_RAIN_SHIFTS_MONTHS))
@@ -56,8 +61,11 @@ class Outlook:
         """The past followed by each future, (paths, periods + horizon)."""
         return np.hstack([np.tile(self.past[name], (len(self.weights), 1)), self.futures[name]])
 
-    def given(self, plan: Mapping[str, Floats]) -> Self:
-        """With these futures, NaN where the usual ones stand. Groundwater follows the others."""
+    def with_plan(self, plan: Mapping[str, Floats]) -> Self:
+        """The outlook with planned drivers, each (horizon,) or (paths, horizon).
+
+        Where a plan is NaN the usual futures stand. Groundwater follows the others, unless planned.
+        """
         futures = dict(self.futures)
         for name, planned in plan.items():
             changes = planned - futures[name]
@@ -72,7 +80,10 @@ class Outlook:
         return changed
 
     def _groundwater_change(self, changed: Self) -> Floats:
-        """From a regression on its own last level, and on the others now and a period before."""
+        """How groundwater answers the other drivers' changed futures, (paths, horizon) in metres.
+
+        It is regressed on its last level, and on the others now and a period before.
+        """
         sources = [name for name in self.past if name != GROUNDWATER]
         level = self.past[GROUNDWATER]
         inputs = [self.past[name][span] for name in sources for span in np.s_[1:, :-1]]

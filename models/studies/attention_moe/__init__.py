@@ -1,11 +1,13 @@
 """The first paper's experiments."""
 
+from functools import partial
+
 from slopecast.models.studies.plan import Experiment, Study
 
-from .comparison import comparison, comparison_fits, complexity, complexity_fits
+from .comparison import NETWORKS, comparison, complexity
+from .fits import PROPOSED, SEEDS, planned_fits
 from .interpretation import interpretation
-from .repeats import origins, origins_fits, seeds, seeds_fits, uncertainty, uncertainty_fits
-from .runs import fits
+from .repeats import FRACTIONS, origins, seeds, uncertainty
 from .stresses import ablation, ablation_fits, robustness, robustness_fits
 
 STUDY = Study(
@@ -22,15 +24,37 @@ STUDY = Study(
         "1 - RMSE / the RMSE of no change, and compare each model with the naive rules beside it.",
     ),
     (
-        Experiment("comparison", "Against the baselines", comparison, comparison_fits),
-        Experiment("complexity", "Size and speed", complexity, complexity_fits),
-        Experiment("seeds", "Five seeds, paired with the TCN", seeds, seeds_fits),
-        Experiment("origins", "Training on 60 to 80% of the record", origins, origins_fits),
-        Experiment("uncertainty", "The seed ensemble's interval", uncertainty, uncertainty_fits),
+        Experiment(
+            "comparison",
+            "Against the baselines",
+            comparison,
+            partial(planned_fits, models=(*NETWORKS, "arima")),
+        ),
+        Experiment(
+            "complexity", "Size and speed", complexity, partial(planned_fits, models=NETWORKS)
+        ),
+        Experiment(
+            "seeds",
+            "Five seeds, paired with the TCN",
+            seeds,
+            partial(planned_fits, models=(PROPOSED, "tcn"), seeds=SEEDS),
+        ),
+        Experiment(
+            "origins",
+            "Training on 60 to 80% of the record",
+            origins,
+            partial(planned_fits, fractions=FRACTIONS),
+        ),
+        Experiment(
+            "uncertainty",
+            "The seed ensemble's interval",
+            uncertainty,
+            partial(planned_fits, seeds=SEEDS),
+        ),
         Experiment("ablation", "Ablation", ablation, ablation_fits),
         Experiment(
             "robustness", "Missing and late hydrological input", robustness, robustness_fits
         ),
-        Experiment("interpretation", "Branch weights, NDVI and rain", interpretation, fits),
+        Experiment("interpretation", "Branch weights, NDVI and rain", interpretation, planned_fits),
     ),
 )

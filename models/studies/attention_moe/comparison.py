@@ -4,56 +4,52 @@ from dataclasses import replace
 
 import pandas as pd
 
-from slopecast.models.evaluation.backtest import Fit
 from slopecast.models.forecasters.network_windows import NETWORK, WindowForecaster
-from slopecast.models.networks.samples import within
+from slopecast.models.networks.samples import unprefixed
 from slopecast.models.networks.trainer import EPOCHS, count_parameters, infer
 from slopecast.models.studies.plan import OPERATIONAL, RETROSPECTIVE, Subject
 from slopecast.models.studies.result import Figure, Panel, Result, Series, Table
-from slopecast.models.studies.scoring import look_ahead_table, score_table, significance_table
+from slopecast.models.studies.scoring import (
+    by_protocol,
+    look_ahead_table,
+    score_table,
+    significance_table,
+)
 
-from .protocols import splits, without_look_ahead
-from .runs import (
+from .fits import (
     NO_NDVI,
     PROPOSED,
     TITLES,
-    Run,
-    Runs,
+    TrainedFits,
     all_forecasts,
-    by_protocol,
-    fits,
-    learnt,
     ndvi_driver,
-    predictor,
-    rmse_panels,
+    rmse_bars,
     rule_forecasts,
 )
+from .protocols import splits, without_look_ahead
 
 NETWORKS = (PROPOSED, "lstm", "gru", "tcn", "transformer", "informer", "autoformer")
 _DRAWN = (PROPOSED, "transformer", "last_increment")
 _TIMINGS = 5
 
 
-def comparison_fits(subject: Subject) -> dict[Run, Fit]:
-    return fits(subject, (*NETWORKS, "arima"))
-
-
-def comparison(subject: Subject, trained: Runs) -> Result:
-    forecasts = all_forecasts(subject, trained)
+def comparison(subject: Subject, fitted: TrainedFits) -> Result:
+    """Every model's one-step error, and how much of the paper's accuracy is look-ahead."""
+    forecasts = all_forecasts(subject, fitted)
     scored = score_table(forecasts)
     caption = (
         "The paper's error beside that of a real forecast of a real reading. The first is a week "
         "ahead and the second a month, so this share holds the longer lead as well as look-ahead."
     )
     tables = [
-        _look_ahead(subject, trained, scored),
+        _look_ahead(subject, fitted, scored),
         replace(look_ahead_table(scored), name="protocols", caption=caption),
         significance_table(forecasts, PROPOSED),
         Table("forecasts", "Every test forecast.", forecasts, shown=False),
     ]
     figures = [
-        Figure("forecasts", "Measured and forecast displacement.", _test_panels(forecasts), 2),
-        Figure("rmse", "One-step error. The panels' scales differ.", rmse_panels(scored), 2),
+        Figure("forecasts", "Measured and forecast displacement.", _test_panels(forecasts)),
+        Figure("rmse", "One-step error. The panels' scales differ.", rmse_bars(scored)),
     ]
     notes = [
         f"The lowest {protocol} RMSE is that of {best.model}, {best.rmse_mm:.2f} mm over "
@@ -66,12 +62,12 @@ def comparison(subject: Subject, trained: Runs) -> Result:
     return Result(scored, tables, figures, notes)
 
 
-def _look_ahead(subject: Subject, trained: Runs, scored: pd.DataFrame) -> Table:
+def _look_ahead(subject: Subject, fitted: TrainedFits, scored: pd.DataFrame) -> Table:
     blind = without_look_ahead(splits(subject.record)[RETROSPECTIVE], subject.record)
     forecasts = [
-        run.forecasts(predictor(each), blind)
-        for run, each in trained.items()
-        if run.protocol == RETROSPECTIVE
+        label.forecasts(trained.predictor(), blind)
+        for label, trained in fitted.items()
+        if label.protocol == RETROSPECTIVE
     ]
     without = score_table(by_protocol(forecasts + rule_forecasts(blind))).set_index("model")
     with_it = scored[scored["protocol"] == RETROSPECTIVE].set_index("model")
@@ -95,7 +91,7 @@ def _test_panels(forecasts: pd.DataFrame) -> list[Panel]:
     for protocol, rows in forecasts.groupby("protocol", sort=False):
         drawn = [rows[rows["model"] == model] for model in _DRAWN]
         dates, observed = drawn[0]["date"].to_numpy(), drawn[0]["observed_mm"].to_numpy()
-        paths = dict(zip(_DRAWN, (each["forecast_mm"].to_numpy() for each in drawn), strict=True))
+        paths = dict(zip(_DRAWN, (cases["forecast_mm"].to_numpy() for cases in drawn), strict=True))
         lines = [Series(model, dates, path) for model, path in paths.items()]
         measured = Series("measured", dates, observed, "observed")
         levels.append(Panel(TITLES[protocol], "Displacement (mm)", [*lines, measured]))
@@ -104,32 +100,33 @@ def _test_panels(forecasts: pd.DataFrame) -> list[Panel]:
     return levels + errors
 
 
-def complexity_fits(subject: Subject) -> dict[Run, Fit]:
-    return fits(subject, NETWORKS)
-
-
-def complexity(subject: Subject, trained: Runs) -> Result:
+def complexity(subject: Subject, fitted: TrainedFits) -> Result:
+    """Each network's parameters, size, training time and inference time."""
     rows = []
-    for run, each in trained.items():
-        weights, forecaster, split = learnt(each), each.fit.model.build(), run.split(subject)
+    for label, trained in fitted.items():
+        weights, forecaster, split = (
+            trained.weights,
+            trained.fit.model.build(),
+            label.split(subject),
+        )
         assert isinstance(forecaster, WindowForecaster)
-        restored = forecaster.restore(weights)
-        inputs, _ = restored.inputs(split.truth, len(split.origins))
+        model = forecaster.restore(weights)
+        inputs, _ = model.inputs(split.truth, len(split.origins))
         timings = []
         for _ in range(_TIMINGS):
             start = subject.clock()
-            infer(restored.network, [inputs])
+            infer(model.network, inputs)
             timings.append(subject.clock() - start)
-        epochs = within(NETWORK, weights)[EPOCHS].item()
+        epochs = unprefixed(NETWORK, weights)[EPOCHS].item()
         rows.append(
             {
-                "protocol": run.protocol,
-                "model": run.model,
-                "parameters": count_parameters(restored.network),
+                "protocol": label.protocol,
+                "model": label.model,
+                "parameters": count_parameters(model.network),
                 "size_mb": sum(array.nbytes for array in weights.values()) / 2**20,
                 "epochs": epochs,
-                "training_s": each.seconds,
-                "epoch_s": each.seconds / epochs,
+                "training_s": trained.seconds,
+                "epoch_s": trained.seconds / epochs,
                 "inference_ms_per_sample": 1000 * min(timings) / len(inputs),
             }
         )

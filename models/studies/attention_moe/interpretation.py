@@ -5,33 +5,31 @@ import pandas as pd
 
 from slopecast.models.record.drivers import MAX_RAINFALL, RAINFALL
 from slopecast.models.studies.plan import OPERATIONAL, Subject
-from slopecast.models.studies.result import Figure, Panel, Result, Series, Table
-from slopecast.models.studies.scoring import score_table, scores
+from slopecast.models.studies.result import Figure, Panel, Result, Series, Table, series_by
+from slopecast.models.studies.scoring import by_protocol, score_table
 
-from .protocols import Split, splits
-from .responses import best_correlation, lagged_response, strongest_response
-from .runs import (
+from .fits import (
     NO_NDVI,
     PROPOSED,
     TITLES,
-    Runs,
-    by_protocol,
-    learnt,
+    TrainedFits,
     ndvi_driver,
-    predictor,
     rule_forecasts,
 )
+from .protocols import Split, splits
+from .responses import best_correlation, lagged_response, strongest_response
 
 NDVI_SHIFTS = (-1.0, -0.5, 0.0, 0.5, 1.0)
 PERMUTATIONS = 10
 _LONGEST_LAG = {"week": 12, "month": 3}
 
 
-def interpretation(subject: Subject, trained: Runs) -> Result:
+def interpretation(subject: Subject, fitted: TrainedFits) -> Result:
+    """The gate's weights, the lags of movement behind rain and NDVI, and the use of NDVI."""
     both = splits(subject.record)
-    parts = [_branch_weights(subject, trained), _responses(list(both.values()))]
+    parts = [_branch_weights(subject, fitted), _responses(list(both.values()))]
     if ndvi_driver(both[OPERATIONAL]):
-        parts.append(_ndvi(subject, trained))
+        parts.append(_ndvi(subject, fitted))
     else:
         parts.append(Result(notes=[f"The NDVI analyses were not run: {NO_NDVI}."]))
     return Result(
@@ -42,19 +40,16 @@ def interpretation(subject: Subject, trained: Runs) -> Result:
     )
 
 
-def _branch_weights(subject: Subject, trained: Runs) -> Result:
+def _branch_weights(subject: Subject, fitted: TrainedFits) -> Result:
     tables, panels = [], []
-    for run, each in trained.items():
-        split, forecaster = run.split(subject), each.fit.model.build()
-        explained = forecaster.explain(learnt(each), split.history_at(split.origins[-1]))
+    for label, trained in fitted.items():
+        split, forecaster = label.split(subject), trained.fit.model.build()
+        explained = forecaster.explain(trained.weights, split.history_at(split.origins[-1]))
         tested = explained[explained["date"] >= split.training.dates[-1]]
         weights = tested.rename(columns={"date": "origin", "part": "branch", "value": "weight"})
-        tables.append(weights[["origin", "branch", "weight"]].assign(protocol=run.protocol))
-        layers = [
-            Series(branch, own["origin"].to_numpy(), own["weight"].to_numpy(), "stack")
-            for branch, own in weights.groupby("branch", sort=False)
-        ]
-        panels.append(Panel(TITLES[run.protocol], "Weight", layers))
+        tables.append(weights[["origin", "branch", "weight"]].assign(protocol=label.protocol))
+        layers = series_by(weights, "branch", "origin", "weight", "stack")
+        panels.append(Panel(TITLES[label.protocol], "Weight", layers))
     table = pd.concat(tables, ignore_index=True)
     summary = table.assign(chosen=table["weight"] > 0).groupby(["protocol", "branch"], sort=False)
     means = summary.agg(mean_weight=("weight", "mean"), share_chosen=("chosen", "mean"))
@@ -63,7 +58,7 @@ def _branch_weights(subject: Subject, trained: Runs) -> Result:
             Table("mean_weights", "The gate over the test period.", means.reset_index()),
             Table("weights", "The gate at each origin.", table, shown=False),
         ],
-        figures=[Figure("weights", "The gate's weights over the test period.", panels, 2)],
+        figures=[Figure("weights", "The gate's weights over the test period.", panels)],
         notes=["Branch weights describe the network, and responses are associations, not causes."],
     )
 
@@ -100,7 +95,7 @@ def _responses(both: list[Split]) -> Result:
     ]
     return Result(
         tables=[table for table in tables if len(table.rows)],
-        figures=[Figure("rain", "Movement after heavy rain, by lag.", panels, 2)] if panels else [],
+        figures=[Figure("rain", "Movement after heavy rain, by lag.", panels)] if panels else [],
         notes=[
             f"The response to {driver} was not run: this site has no {source}."
             for driver, source in ((RAINFALL, "rainfall"), (MAX_RAINFALL, "daily rainfall"))
@@ -109,40 +104,36 @@ def _responses(both: list[Split]) -> Result:
     )
 
 
-def _ndvi(subject: Subject, trained: Runs) -> Result:
+def _ndvi(subject: Subject, fitted: TrainedFits) -> Result:
     shifted, effects, importances = [], [], []
-    for run, each in trained.items():
-        predict, split = predictor(each), run.split(subject)
+    for label, trained in fitted.items():
+        predict, split = trained.predictor(), label.split(subject)
         name = str(ndvi_driver(split))
         ndvi, spread = split.truth.drivers[name], np.nanstd(split.training.drivers[name])
-        usual = run.forecasts(predict, split)
+        usual = label.forecasts(predict, split)
         for shift in NDVI_SHIFTS:
-            cases = run.forecasts(predict, split.with_drivers({name: ndvi + shift * spread}))
-            shifted += [each.assign(ndvi_shift=shift) for each in (cases, *rule_forecasts(split))]
+            cases = label.forecasts(predict, split.with_drivers({name: ndvi + shift * spread}))
+            shifted += [table.assign(ndvi_shift=shift) for table in (cases, *rule_forecasts(split))]
             moved_mm = (cases["forecast_mm"] - usual["forecast_mm"]).mean()
-            effects.append((run.protocol, shift, _rmse_mm(cases), moved_mm))
-        random = np.random.default_rng(run.seed)
+            effects.append((label.protocol, shift, _rmse_mm(cases), moved_mm))
+        random = np.random.default_rng(label.seed)
         shuffles = [
             split.with_drivers({name: random.permutation(ndvi)}) for _ in range(PERMUTATIONS)
         ]
-        rises_mm = np.array([_rmse_mm(run.forecasts(predict, each)) for each in shuffles])
+        rises_mm = np.array([_rmse_mm(label.forecasts(predict, other)) for other in shuffles])
         rises_mm -= _rmse_mm(usual)
-        rises = rises_mm, 100 * rises_mm / _rmse_mm(usual)
+        rises_percent = 100 * rises_mm / _rmse_mm(usual)
         importances.append(
-            (run.protocol, *(value for each in rises for value in (each.mean(), each.std(ddof=1))))
+            {
+                "protocol": label.protocol,
+                "mean_rise_mm": rises_mm.mean(),
+                "std_rise_mm": rises_mm.std(ddof=1),
+                "mean_rise_percent": rises_percent.mean(),
+                "std_rise_percent": rises_percent.std(ddof=1),
+            }
         )
     scored = score_table(by_protocol(shifted), by=["ndvi_shift"])
     effect = pd.DataFrame(effects, columns=["protocol", "ndvi_shift", "rmse_mm", "mean_change_mm"])
-    importance = pd.DataFrame(
-        importances,
-        columns=[
-            "protocol",
-            "mean_rise_mm",
-            "std_rise_mm",
-            "mean_rise_percent",
-            "std_rise_percent",
-        ],
-    )
     panels = [
         Panel(
             TITLES[protocol],
@@ -158,11 +149,11 @@ def _ndvi(subject: Subject, trained: Runs) -> Result:
         scored[(scored["model"] == PROPOSED) | (scored["ndvi_shift"] == 0)],
         [
             Table("ndvi_perturbation", shift_caption, effect),
-            Table("ndvi_permutation", shuffle_caption, importance),
+            Table("ndvi_permutation", shuffle_caption, pd.DataFrame(importances)),
         ],
-        [Figure("ndvi", "Error when NDVI is shifted.", panels, 2)],
+        [Figure("ndvi", "Error when NDVI is shifted.", panels)],
     )
 
 
 def _rmse_mm(cases: pd.DataFrame) -> float:
-    return scores(cases["observed_mm"].to_numpy(), cases["forecast_mm"].to_numpy())["rmse_mm"]
+    return float(score_table(cases)["rmse_mm"].item())

@@ -40,10 +40,12 @@ class Split:
 
     @property
     def training(self) -> History:
+        """The history that the models are fitted on."""
         return self.history_at(self.training_periods - 1)
 
     @property
     def origins(self) -> range:
+        """The period before each one of the test."""
         return range(self.training_periods - 1, len(self.truth) - 1)
 
     def forecasts(self, predict: Predictor, model: str, seed: int | None = None) -> pd.DataFrame:
@@ -113,11 +115,11 @@ def without_look_ahead(retrospective: Split, record: Record) -> Split:
 def _retrospective(weekly: History, trends: list[Floats], training_weeks: int) -> Split:
     """`trends` are consecutive pieces. The jump from one to the next is not movement."""
     increments = [np.diff(trend, axis=0, prepend=trend[:1]) for trend in trends]
-    given = {
+    precomputed = {
         FLUCTUATION: weekly.displacement_mm - np.concatenate(trends),
         TREND_INCREMENT: np.concatenate(increments),
     }
-    truth = replace(weekly, given=given)
+    truth = replace(weekly, precomputed=precomputed)
     return Split(RETROSPECTIVE, truth, lambda origin: truth[: origin + 1], training_weeks)
 
 

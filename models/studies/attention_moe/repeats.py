@@ -3,24 +3,20 @@
 import numpy as np
 import pandas as pd
 
-from slopecast.models.evaluation.backtest import Fit
 from slopecast.models.studies.plan import Subject
-from slopecast.models.studies.result import Figure, Panel, Result, Series, Table
-from slopecast.models.studies.scoring import score_table, significance_table
+from slopecast.models.studies.result import Figure, Panel, Result, Series, Table, series_by
+from slopecast.models.studies.scoring import rmse_lines, score_table, significance_table
 
-from .runs import PROPOSED, SEEDS, TITLES, Run, Runs, all_forecasts, fits
+from .fits import PROPOSED, TITLES, TrainedFits, all_forecasts
 
 FRACTIONS = (0.6, 0.65, 0.7, 0.75, 0.8)
 _METRICS = ["rmse_mm", "mae_mm", "r2"]
 _NORMAL_95 = 1.96
 
 
-def seeds_fits(subject: Subject) -> dict[Run, Fit]:
-    return fits(subject, (PROPOSED, "tcn"), SEEDS)
-
-
-def seeds(subject: Subject, trained: Runs) -> Result:
-    forecasts = all_forecasts(subject, trained)
+def seeds(subject: Subject, fitted: TrainedFits) -> Result:
+    """The proposed model and the TCN, seed by seed."""
+    forecasts = all_forecasts(subject, fitted)
     scored = score_table(forecasts)
     networks = scored.dropna(subset="seed")
     paired = networks.pivot_table("rmse_mm", ["protocol", "seed"], "model", sort=False)
@@ -36,38 +32,30 @@ def seeds(subject: Subject, trained: Runs) -> Result:
         Table("paired", "The proposed model against the TCN, seed by seed.", paired),
         significance_table(forecasts, PROPOSED),
     ]
-    panels = []
-    for protocol, rows in networks.groupby("protocol", sort=False):
-        bars = [
-            Series(model, [str(seed) for seed in own["seed"]], own["rmse_mm"].to_numpy(), "bars")
-            for model, own in rows.groupby("model", sort=False)
-        ]
-        panels.append(Panel(TITLES[protocol], "RMSE (mm)", bars, "Seed"))
-    return Result(scored, tables, [Figure("rmse", "Error by seed.", panels, 2)], notes)
+    panels = [
+        Panel(
+            TITLES[protocol],
+            "RMSE (mm)",
+            series_by(rows, "model", "seed", "rmse_mm", "bars"),
+            "Seed",
+        )
+        for protocol, rows in networks.astype({"seed": "str"}).groupby("protocol", sort=False)
+    ]
+    return Result(scored, tables, [Figure("rmse", "Error by seed.", panels)], notes)
 
 
-def origins_fits(subject: Subject) -> dict[Run, Fit]:
-    return fits(subject, fractions=FRACTIONS)
-
-
-def origins(subject: Subject, trained: Runs) -> Result:
-    scored = score_table(all_forecasts(subject, trained), by=["training_fraction"])
-    panels = []
-    for protocol, rows in scored.groupby("protocol", sort=False):
-        lines = [
-            Series(
-                model,
-                100 * own["training_fraction"].to_numpy(),
-                own["rmse_mm"].to_numpy(),
-                "line" if model == PROPOSED else "reference",
-            )
-            for model, own in rows.groupby("model", sort=False)
-        ]
-        panels.append(Panel(TITLES[protocol], "RMSE (mm)", lines, "Training share (%)"))
+def origins(subject: Subject, fitted: TrainedFits) -> Result:
+    """The error as the training period grows."""
+    scored = score_table(all_forecasts(subject, fitted), by=["training_fraction"])
+    shares = scored.assign(percent=100 * scored["training_fraction"])
+    panels = [
+        rmse_lines(TITLES[protocol], rows, "percent", "Training share (%)")
+        for protocol, rows in shares.groupby("protocol", sort=False)
+    ]
     return Result(
         scored,
         [Table("summary", "Mean and standard deviation over the origins.", _summary(scored))],
-        [Figure("rmse", "Error by the length of the training period.", panels, 2)],
+        [Figure("rmse", "Error by the length of the training period.", panels)],
         ["Each fit is tested on all that follows it, so the test periods overlap."],
     )
 
@@ -78,12 +66,9 @@ def _summary(scored: pd.DataFrame) -> pd.DataFrame:
     return summary.reset_index()
 
 
-def uncertainty_fits(subject: Subject) -> dict[Run, Fit]:
-    return fits(subject, seeds=SEEDS)
-
-
-def uncertainty(subject: Subject, trained: Runs) -> Result:
-    forecasts = all_forecasts(subject, trained)
+def uncertainty(subject: Subject, fitted: TrainedFits) -> Result:
+    """The seeds' mean forecast, and how many cases their spread covers."""
+    forecasts = all_forecasts(subject, fitted)
     proposed = forecasts["model"] == PROPOSED
     band = ensemble_band(forecasts[proposed])
     ensemble = band.assign(model="seed_ensemble", seed=pd.NA)
@@ -111,12 +96,13 @@ def uncertainty(subject: Subject, trained: Runs) -> Result:
     return Result(
         score_table(pd.concat([ensemble, forecasts[~proposed]], ignore_index=True)),
         [Table("coverage", caption, coverage), Table("band", "Each interval.", band, shown=False)],
-        [Figure("band", "The seed ensemble and its interval.", panels, 2)],
+        [Figure("band", "The seed ensemble and its interval.", panels)],
         notes,
     )
 
 
 def ensemble_band(forecasts: pd.DataFrame) -> pd.DataFrame:
+    """For each protocol and date: the seeds' mean, standard deviation and 95% range, in mm."""
     cases = forecasts.groupby(["protocol", "date"], sort=False)
     seeds = cases["forecast_mm"]
     columns = {
@@ -130,6 +116,7 @@ def ensemble_band(forecasts: pd.DataFrame) -> pd.DataFrame:
 
 
 def coverage_table(band: pd.DataFrame) -> pd.DataFrame:
+    """The mean width of an `ensemble_band`, and the share of the observations inside it."""
     rows = []
     for protocol, cases in band.dropna().groupby("protocol", sort=False):
         mean, margin = cases["forecast_mm"], _NORMAL_95 * cases["std_mm"]

@@ -10,7 +10,11 @@ _LEAST_PAIRS = 3
 
 
 def lagged_response(driver: Floats, increments_mm: Floats, longest_lag: int) -> pd.DataFrame:
-    """At each lag: the correlation, and the mean increment after the driver's highest fifth."""
+    """A row for each lag, in periods, from two series of (periods,).
+
+    `response_mm` is the mean increment that long after the driver's highest fifth of periods, and
+    `usual_mm` the mean of all increments.
+    """
     causes, increments = pd.Series(driver), pd.Series(increments_mm)
     is_event = causes > causes.quantile(_EVENT_QUANTILE)
     rows = []
@@ -42,6 +46,7 @@ def strongest_response(response: pd.DataFrame) -> dict[str, float]:
 
 
 def best_correlation(response: pd.DataFrame) -> dict[str, float]:
+    """The lag of a `lagged_response` with the strongest correlation, of either sign."""
     strength = response["correlation"].abs()
     if strength.isna().all():
         return {}

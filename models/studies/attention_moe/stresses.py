@@ -4,29 +4,27 @@ import numpy as np
 import pandas as pd
 
 from slopecast.models.arrays import Floats
-from slopecast.models.evaluation.backtest import Fit
+from slopecast.models.forecasters.fit import Fit
 from slopecast.models.record.drivers import GROUNDWATER, MAX_RAINFALL, RAINFALL, RESERVOIR
 from slopecast.models.studies.plan import OPERATIONAL, RETROSPECTIVE, NotRunError, Subject
 from slopecast.models.studies.result import Figure, Result, Table
-from slopecast.models.studies.scoring import score_table, significance_table
+from slopecast.models.studies.scoring import by_protocol, score_table, significance_table
 
-from .protocols import Drivers, splits
-from .runs import (
+from .fits import (
     NO_NDVI,
     PROPOSED,
     SEEDS,
     STL_TREND,
     VARIANTS,
-    Run,
-    Runs,
+    FitLabel,
+    TrainedFits,
     all_forecasts,
-    by_protocol,
-    fits,
     ndvi_driver,
-    predictor,
-    rmse_panels,
+    planned_fits,
+    rmse_bars,
     rule_forecasts,
 )
+from .protocols import Drivers, splits
 
 HYDROLOGY = (RAINFALL, MAX_RAINFALL, RESERVOIR, GROUNDWATER)
 # The share of values that is missing, and by how many periods the rest is late.
@@ -39,20 +37,22 @@ FAULTS = {
 }
 
 
-def ablation_fits(subject: Subject) -> dict[Run, Fit]:
+def ablation_fits(subject: Subject) -> dict[FitLabel, Fit]:
+    """The whole model, the TCN, and each variant that the record allows."""
     both = splits(subject.record)
     left_out = {STL_TREND} if ndvi_driver(both[OPERATIONAL]) else {STL_TREND, "without_ndvi"}
     variants = [name for name in VARIANTS if name not in left_out]
-    planned = fits(subject, (PROPOSED, *variants, "tcn"))
+    planned = planned_fits(subject, (PROPOSED, *variants, "tcn"))
     weekly = both[RETROSPECTIVE].truth
     if len(weekly) >= 2 * weekly.periods_per_year:
-        run = Run(RETROSPECTIVE, STL_TREND)
-        planned[run] = run.fit(subject)
+        label = FitLabel(RETROSPECTIVE, STL_TREND)
+        planned[label] = label.fit(subject)
     return planned
 
 
-def ablation(subject: Subject, trained: Runs) -> Result:
-    forecasts = all_forecasts(subject, trained)
+def ablation(subject: Subject, fitted: TrainedFits) -> Result:
+    """Each variant's error against the whole model's."""
+    forecasts = all_forecasts(subject, fitted)
     scored = score_table(forecasts)
     networks = scored.dropna(subset="seed")
     ran = set(networks["model"])
@@ -69,24 +69,26 @@ def ablation(subject: Subject, trained: Runs) -> Result:
         Table("change", "Error against that of the whole model.", _change(networks, "model")),
         significance_table(forecasts, PROPOSED),
     ]
-    figure = Figure("rmse", "Error of each variant.", rmse_panels(networks), 2)
+    figure = Figure("rmse", "Error of each variant.", rmse_bars(networks))
     return Result(scored, tables, [figure], notes)
 
 
-def robustness_fits(subject: Subject) -> dict[Run, Fit]:
+def robustness_fits(subject: Subject) -> dict[FitLabel, Fit]:
+    """The proposed model, if the site has any hydrological input to lose."""
     if not set(HYDROLOGY) & set(splits(subject.record)[OPERATIONAL].training.drivers):
         raise NotRunError("This site has no rainfall or water level in the training period.")
-    return fits(subject)
+    return planned_fits(subject)
 
 
-def robustness(subject: Subject, trained: Runs) -> Result:
+def robustness(subject: Subject, fitted: TrainedFits) -> Result:
+    """The error of the trained model under each of `FAULTS`."""
     tables = []
-    for run, each in trained.items():
-        predict, split = predictor(each), run.split(subject)
+    for label, trained in fitted.items():
+        predict, split = trained.predictor(), label.split(subject)
         naive = rule_forecasts(split)
         for fault, (missing, delay) in FAULTS.items():
             faulty = split.with_drivers(degraded(split.truth.drivers, missing, delay))
-            cases = [run.forecasts(predict, faulty), *naive]
+            cases = [label.forecasts(predict, faulty), *naive]
             tables += [table.assign(fault=fault) for table in cases]
     scored = score_table(by_protocol(tables), by=["fault"])
     proposed = scored[scored["model"] == PROPOSED]
@@ -94,7 +96,7 @@ def robustness(subject: Subject, trained: Runs) -> Result:
         # The rules use no drivers, so once is enough.
         scored[(scored["model"] == PROPOSED) | (scored["fault"] == "none")],
         [Table("change", "Error against that with whole input.", _change(proposed, "fault"))],
-        [Figure("rmse", "Error with faulty input.", rmse_panels(proposed, "fault"), 2)],
+        [Figure("rmse", "Error with faulty input.", rmse_bars(proposed, "fault"))],
         [
             "The model is not retrained. A missing value becomes the training mean. Late input is "
             "one period old: a week when retrospective, and a month when operational."

@@ -3,7 +3,7 @@
 from slopecast.models.studies.plan import Experiment, Study
 
 from . import components, decomposition, factors, horizon, small_sample
-from .setting import rival_fits
+from .split import rival_fits
 
 STUDY = Study(
     "TSD-TET study",

@@ -7,29 +7,30 @@ import pandas as pd
 
 from slopecast.models.decomposition.components import Components
 from slopecast.models.decomposition.factors import parts_of
-from slopecast.models.forecasters.tsd_tet import TsdTet, history_signals, training_samples
-from slopecast.models.studies.plan import OPERATIONAL, PROTOCOLS, Protocol, Subject, Trained
-from slopecast.models.studies.result import Figure, Panel, Result, Series, Table
+from slopecast.models.evaluation.scoring import error_scores
+from slopecast.models.forecasters.tsd_tet import TsdTet, history_signals, usable_samples
+from slopecast.models.studies.plan import OPERATIONAL, PROTOCOLS, Protocol, Subject, TrainedFit
+from slopecast.models.studies.result import Figure, Panel, Result, Series, Table, series_by
 from slopecast.models.studies.scoring import (
     look_ahead_table,
     score_table,
-    scores,
     significance_table,
 )
 
-from .setting import PROPOSED, RIVALS, Label, Setting
+from .split import PROPOSED, RIVALS, FitLabel, ThreeWaySplit
 
 _PARTS = [*Components._fields, "cumulative"]
 
 
-def evaluate(subject: Subject, trained: Mapping[Label, Trained]) -> Result:
-    setting = Setting(subject)
-    forecasts = setting.forecasts(trained, [(setting.test_origins, 1)])
+def evaluate(subject: Subject, fitted: Mapping[FitLabel, TrainedFit]) -> Result:
+    """One-step scores of every model on the test months, and of TET part by part."""
+    split = ThreeWaySplit(subject)
+    forecasts = split.forecasts(fitted, [(split.test_origins, 1)])
     scored = score_table(forecasts)
     parts = pd.concat(
-        _part_forecasts(setting, protocol, trained[Label(protocol, "tet")])
+        _part_forecasts(split, protocol, fitted[FitLabel(protocol, "tet")])
         for protocol in PROTOCOLS
-    )
+    ).reset_index(drop=True)
     caption = (
         "TET by part and subset, against the parts of the whole record. Operationally a part's "
         "forecast starts from its one-sided value, so its error includes the later revision."
@@ -43,22 +44,22 @@ def evaluate(subject: Subject, trained: Mapping[Label, Trained]) -> Result:
             Table("part_forecasts", "TET's forecasts of each part.", parts, shown=False),
             Table("forecasts", "Every test forecast.", forecasts, shown=False),
         ],
-        [_test_figure(forecasts), _parts_figure(setting, parts)],
+        [_test_figure(forecasts), _parts_figure(split, parts)],
         [
-            f"Every figure here is a run of one-step forecasts. {setting.description}",
+            f"Every figure here is a run of one-step forecasts. {split.description}",
             _verdict(scored),
         ],
     )
 
 
-def _part_forecasts(setting: Setting, protocol: Protocol, trained: Trained) -> pd.DataFrame:
+def _part_forecasts(split: ThreeWaySplit, protocol: Protocol, trained: TrainedFit) -> pd.DataFrame:
     model = trained.fit.model.build()
     assert isinstance(model, TsdTet)
-    predict, whole = model.parts_predictor(trained.weights), setting.whole
-    truth = np.column_stack(parts_of(whole.given))
+    predict, whole = model.parts_predictor(trained.weights), split.whole
+    truth = np.column_stack(parts_of(whole.precomputed))
     rows = []
-    for origin in training_samples(whole)[0].tolist():
-        history = setting.history(protocol, origin)
+    for origin in usable_samples(whole)[0].tolist():
+        history = split.history(protocol, origin)
         if not history.stations or np.isnan(whole.displacement_mm[origin + 1, 0]):
             continue
         now = np.column_stack(parts_of(history_signals(history, last=1)))[-1]
@@ -67,7 +68,7 @@ def _part_forecasts(setting: Setting, protocol: Protocol, trained: Trained) -> p
         change = np.ravel(predict(history, 1))
         reading, before = whole.displacement_mm[origin + 1, 0], history.last_reading_mm[0]
         observed, start = [*truth[origin + 1], reading], np.append(now, before)
-        starts = [setting.validation_start, setting.test_start]
+        starts = [split.validation_start, split.test_start]
         subset = ["training", "validation", "test"][np.searchsorted(starts, origin + 1, "right")]
         rows += [
             (protocol, subset, whole.dates[origin + 1], *values)
@@ -80,17 +81,10 @@ def _part_forecasts(setting: Setting, protocol: Protocol, trained: Trained) -> p
 
 
 def _part_scores(parts: pd.DataFrame) -> pd.DataFrame:
-    labels = ["protocol", "subset", "part"]
-    rows = []
-    for label, cases in parts.groupby(labels, sort=False):
-        observed = cases["observed_mm"].to_numpy()
-        unchanged = scores(observed, cases["no_change_mm"].to_numpy())
-        rows.append(
-            dict(zip(labels, label, strict=True))
-            | scores(observed, cases["forecast_mm"].to_numpy())
-            | {f"no_change_{name}": unchanged[name] for name in ("rmse_mm", "r2")}
-        )
-    return pd.DataFrame(rows)
+    labels = [parts[name] for name in ("protocol", "subset", "part")]
+    scores = error_scores(parts["observed_mm"], parts["forecast_mm"], labels)
+    no_change = error_scores(parts["observed_mm"], parts["no_change_mm"], labels)
+    return scores.join(no_change[["rmse_mm", "r2"]].add_prefix("no_change_")).reset_index()
 
 
 def _verdict(scored: pd.DataFrame) -> str:
@@ -114,27 +108,24 @@ def _test_figure(forecasts: pd.DataFrame) -> Figure:
             "Displacement (mm)",
             [
                 Series("reading", rows["date"], rows["observed_mm"], "observed"),
-                *(
-                    Series(str(model), own["date"], own["forecast_mm"])
-                    for model, own in rows.groupby("model", sort=False)
-                ),
+                *series_by(rows, "model", "date", "forecast_mm"),
             ],
         )
         for protocol, rows in shown.groupby("protocol", sort=False)
     ]
-    return Figure("test", "One-step forecasts of the test months.", panels, columns=2)
+    return Figure("test", "One-step forecasts of the test months.", panels)
 
 
-def _parts_figure(setting: Setting, parts: pd.DataFrame) -> Figure:
-    dates = setting.whole.dates
-    starts = {"validation starts": setting.validation_start, "test starts": setting.test_start}
+def _parts_figure(split: ThreeWaySplit, parts: pd.DataFrame) -> Figure:
+    dates = split.whole.dates
+    starts = {"validation starts": split.validation_start, "test starts": split.test_start}
     panels = []
     for part, rows in parts.groupby("part", sort=False):
         span = [rows["observed_mm"].min(), rows["observed_mm"].max()]
         series = [Series("whole record", rows["date"], rows["observed_mm"], "observed")]
-        for protocol, own in rows.groupby("protocol", sort=False):
-            forecast = own.set_index("date")["forecast_mm"].reindex(dates)
+        for protocol, cases in rows.groupby("protocol", sort=False):
+            forecast = cases.set_index("date")["forecast_mm"].reindex(dates)
             series.append(Series(str(protocol), dates, forecast))
         series += [Series(name, dates[[at, at]], span, "reference") for name, at in starts.items()]
         panels.append(Panel(str(part).capitalize(), "mm", series))
-    return Figure("parts", "TET's one-step forecasts of each part, and their sum.", panels, 2)
+    return Figure("parts", "TET's one-step forecasts of each part, and their sum.", panels)

@@ -1,6 +1,7 @@
 """TSD against EMD and VMD, on the paper's quality indices and on how much each looks ahead."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,10 @@ from slopecast.models.decomposition.modes import emd, vmd
 from slopecast.models.decomposition.quality import quality_indices
 from slopecast.models.decomposition.table import PART_COLUMNS
 from slopecast.models.decomposition.tsd import tsd
-from slopecast.models.studies.plan import Subject, Trained
+from slopecast.models.studies.plan import Subject, TrainedFit
 from slopecast.models.studies.result import Figure, Panel, Result, Series, Table
 
-from .setting import Setting
+from .split import ThreeWaySplit
 
 Method = Callable[[Floats, int], Components]
 
@@ -31,22 +32,25 @@ _COMPARED = {
 }
 
 
-def evaluate(subject: Subject, trained: Mapping[Any, Trained]) -> Result:
-    setting = Setting(subject)
-    series, dates = setting.whole.continuous_mm[:, 0], setting.whole.dates
+def evaluate(subject: Subject, fitted: Mapping[Any, TrainedFit]) -> Result:
+    """Each method's parts of the whole record, and their quality indices."""
+    split = ThreeWaySplit(subject)
+    series, dates = split.whole.continuous_mm[:, 0], split.whole.dates
     parts = {name: method(series, _YEAR) for name, method in METHODS.items()}
     quality = pd.DataFrame(
         {
             "method": name,
             **quality_indices(series, parts[name]),
             "dominant_period_months": _dominant_period(parts[name].periodic),
-            "trend_revision_mm": _revision_mm(method, series, setting.test_origins),
+            "trend_revision_mm": _revision_mm(method, series, split.test_origins),
         }
         for name, method in METHODS.items()
     )
     values = pd.concat(
-        pd.DataFrame(dict(zip(PART_COLUMNS, each, strict=True))).assign(date=dates, method=name)
-        for name, each in parts.items()
+        pd.DataFrame(dict(zip(PART_COLUMNS, parts[name], strict=True))).assign(
+            date=dates, method=name
+        )
+        for name in METHODS
     )
     notes = [
         "These decompositions are of the whole record, so each month's parts depend on later "
@@ -59,9 +63,9 @@ def evaluate(subject: Subject, trained: Mapping[Any, Trained]) -> Result:
     )
     notes += [
         f"{name.upper()} found no {part} mode, so its indices for that part say nothing."
-        for name, each in parts.items()
-        for part, found in each._asdict().items()
-        if part != "trend" and found.std() < _NOTHING_MM
+        for name in METHODS
+        for part in ("periodic", "random")
+        if getattr(parts[name], part).std() < _NOTHING_MM
     ]
     caption = (
         "Relative reconstruction error, terminal consistency error, trend smoothness index and "
@@ -72,7 +76,7 @@ def evaluate(subject: Subject, trained: Mapping[Any, Trained]) -> Result:
             Table("quality", caption, quality),
             Table("parts", "Each method's parts.", values, shown=False),
         ],
-        figures=[_parts_figure(setting, parts), *_driver_figures(setting)],
+        figures=[_parts_figure(split, parts), *_driver_figures(split)],
         notes=notes,
     )
 
@@ -87,33 +91,34 @@ def _revision_mm(method: Method, series: Floats, origins: range) -> float:
     return float(np.sqrt(np.mean((method(series, _YEAR).trend[origins] - then) ** 2)))
 
 
-def _parts_figure(setting: Setting, parts: Mapping[str, Components]) -> Figure:
-    dates, series = setting.whole.dates, setting.whole.continuous_mm[:, 0]
-
-    def lines(values: Callable[[Components], Floats]) -> list[Series]:
-        return [Series(name.upper(), dates, values(each)) for name, each in parts.items()]
-
-    bends = lines(lambda each: np.pad(np.diff(each.trend, 2), 1, constant_values=np.nan))
-    observed = Series("displacement", dates, series, "observed")
-    panels = [
-        Panel("Trend", "mm", [observed, *lines(lambda each: each.trend)]),
-        Panel("Second difference of the trend", "mm", bends),
-        Panel("Periodic part", "mm", lines(lambda each: each.periodic)),
-        Panel("Random part", "mm", lines(lambda each: each.random)),
+def _parts_figure(split: ThreeWaySplit, parts: Mapping[str, Components]) -> Figure:
+    dates, series = split.whole.dates, split.whole.continuous_mm[:, 0]
+    trends, periodics, randoms = (
+        [Series(name.upper(), dates, getattr(parts[name], part)) for name in parts]
+        for part in Components._fields
+    )
+    bends = [
+        replace(trend, y=np.pad(np.diff(trend.y, 2), 1, constant_values=np.nan)) for trend in trends
     ]
-    return Figure("parts", "Displacement by three methods, with gaps bridged.", panels, columns=2)
+    panels = [
+        Panel("Trend", "mm", [Series("displacement", dates, series, "observed"), *trends]),
+        Panel("Second difference of the trend", "mm", bends),
+        Panel("Periodic part", "mm", periodics),
+        Panel("Random part", "mm", randoms),
+    ]
+    return Figure("parts", "Displacement by three methods, with gaps bridged.", panels)
 
 
-def _driver_figures(setting: Setting) -> list[Figure]:
-    whole = setting.whole
+def _driver_figures(split: ThreeWaySplit) -> list[Figure]:
+    whole = split.whole
     panels = []
     for driver in (name for name in DRIVERS if name in whole.drivers):
         name, _, unit = driver.replace("_", " ").capitalize().rpartition(" ")
         observed = Series("monthly value", whole.dates, whole.drivers[driver], "observed")
         low, high = (
-            Series(f"{band} frequencies", whole.dates, whole.given[f"{driver}/{band}"][:, 0])
+            Series(f"{band} frequencies", whole.dates, whole.precomputed[f"{driver}/{band}"][:, 0])
             for band in ("low", "high")
         )
         panels += [Panel(name, unit, [observed, low]), Panel(f"{name}, the rest", unit, [high])]
     caption = "Drivers by TSD: the trend and periodic part are low frequencies, the rest high."
-    return [Figure("drivers", caption, panels, columns=2)] if panels else []
+    return [Figure("drivers", caption, panels)] if panels else []

@@ -17,22 +17,23 @@ from slopecast.models.decomposition.factors import (
     parts_of,
     spearman,
 )
-from slopecast.models.forecasters.tsd_tet import history_signals, training_samples
-from slopecast.models.studies.plan import PROTOCOLS, Protocol, Subject, Trained
-from slopecast.models.studies.result import Figure, Panel, Result, Series, Table
+from slopecast.models.forecasters.tsd_tet import history_signals, usable_samples
+from slopecast.models.studies.plan import PROTOCOLS, Protocol, Subject, TrainedFit
+from slopecast.models.studies.result import Figure, Panel, Result, Series, Table, series_by
 
-from .setting import Setting
+from .split import ThreeWaySplit
 
-_READINGS = {
+_MEANINGS = {
     "trend": "Slow creep. No factor is tested against it.",
     "periodic": "The yearly rhythm. Any factor with seasons may rank with it.",
     "random": "Short disturbances and measurement noise.",
 }
 
 
-def evaluate(subject: Subject, trained: Mapping[Any, Trained]) -> Result:
-    setting = Setting(subject)
-    correlations = pd.concat(_correlations(setting, protocol) for protocol in PROTOCOLS)
+def evaluate(subject: Subject, fitted: Mapping[Any, TrainedFit]) -> Result:
+    """Each factor's rank correlation with each part, and what is selected."""
+    split = ThreeWaySplit(subject)
+    correlations = pd.concat(_correlations(split, protocol) for protocol in PROTOCOLS)
     notes = [
         f"The periodic part is compared with each factor's low frequencies, and the random part "
         f"with its high ones, over the training months only. A factor is selected where "
@@ -42,8 +43,10 @@ def evaluate(subject: Subject, trained: Mapping[Any, Trained]) -> Result:
         "D0, D1 and D2 are made from the displacement that they are compared with, so they rank "
         "with its parts by construction. D0 grows without bound and is never selected.",
     ]
-    for driver in (name for name in DRIVERS if name not in setting.whole.drivers):
-        names = ", ".join(name for name, each in FACTORS.items() if each.source == driver)
+    for driver in (name for name in DRIVERS if name not in split.whole.drivers):
+        names = ", ".join(
+            name for name, definition in FACTORS.items() if definition.source == driver
+        )
         notes.append(
             f"Not run for {names}: the site has no {driver.rpartition('_')[0].replace('_', ' ')}."
         )
@@ -52,14 +55,11 @@ def evaluate(subject: Subject, trained: Mapping[Any, Trained]) -> Result:
         Panel(
             f"{part.capitalize()} part",
             "Spearman correlation",
-            [
-                Series(str(protocol), rows["factor"], rows["spearman"], "bars")
-                for protocol, rows in tested[tested["part"] == part].groupby("protocol", sort=False)
-            ],
+            series_by(tested[tested["part"] == part], "protocol", "factor", "spearman", "bars"),
         )
         for part in BAND_OF
     ]
-    mechanism = pd.concat(_mechanism(setting, protocol, tested) for protocol in PROTOCOLS)
+    mechanism = pd.concat(_mechanism(split, protocol, tested) for protocol in PROTOCOLS)
     caption = (
         "Mechanism, as association. Movement is the root mean square of a part's monthly change, "
         "over the training months."
@@ -70,24 +70,24 @@ def evaluate(subject: Subject, trained: Mapping[Any, Trained]) -> Result:
             Table("spearman", "Rank correlations, and the factors that are selected.", tested),
         ],
         figures=[
-            Figure("spearman", "Rank correlations over the training months.", panels, columns=2),
-            _bands_figure(setting),
+            Figure("spearman", "Rank correlations over the training months.", panels),
+            _bands_figure(split),
         ],
         notes=notes,
     )
 
 
-def _correlations(setting: Setting, protocol: Protocol) -> pd.DataFrame:
-    training = setting.training(protocol)
-    found, origins = history_signals(training), training_samples(training)[0]
+def _correlations(split: ThreeWaySplit, protocol: Protocol) -> pd.DataFrame:
+    training = split.training(protocol)
+    signals, origins = history_signals(training), usable_samples(training)[0]
     table = pd.DataFrame(
         [
             (
-                *(protocol, part, name, each.meaning),
-                *spearman(found[part][origins, 0], factor(found, name, band)[origins, 0]),
+                *(protocol, part, name, definition.meaning),
+                *spearman(signals[part][origins, 0], factor(signals, name, band)[origins, 0]),
             )
             for part, band in BAND_OF.items()
-            for name, each in FACTORS.items()
+            for name, definition in FACTORS.items()
             if name in CANDIDATES or band == "low"
         ],
         columns=["protocol", "part", "factor", "meaning", "spearman", "p_value"],
@@ -97,46 +97,48 @@ def _correlations(setting: Setting, protocol: Protocol) -> pd.DataFrame:
     )
 
 
-def _mechanism(setting: Setting, protocol: Protocol, tested: pd.DataFrame) -> pd.DataFrame:
-    parts = parts_of(history_signals(setting.training(protocol)))
-    hydrological = [name for name, each in FACTORS.items() if each.source != DISPLACEMENT]
-    own = tested[(tested["protocol"] == protocol) & tested["factor"].isin(hydrological)]
-    own = own[own["selected"]].sort_values("spearman", key=abs, ascending=False)
+def _mechanism(split: ThreeWaySplit, protocol: Protocol, tested: pd.DataFrame) -> pd.DataFrame:
+    parts = parts_of(history_signals(split.training(protocol)))
+    hydrological = [
+        name for name, definition in FACTORS.items() if definition.source != DISPLACEMENT
+    ]
+    selected = tested[(tested["protocol"] == protocol) & tested["factor"].isin(hydrological)]
+    selected = selected[selected["selected"]].sort_values("spearman", key=abs, ascending=False)
 
     def association(part: str) -> str:
-        found = [
+        factors = [
             f"{row.meaning} ({row.factor}, {row.spearman:+.2f})"
-            for row in own[own["part"] == part].itertuples()
+            for row in selected[selected["part"] == part].itertuples()
         ]
         if part not in BAND_OF:
             return ""
-        return f"Associated with {'; '.join(found)}" if found else "None reaches the threshold"
+        return f"Associated with {'; '.join(factors)}" if factors else "None reaches the threshold"
 
     return pd.DataFrame(
         {
             "protocol": protocol,
             "part": part,
             "movement_mm": np.sqrt(np.mean(np.diff(values[:, 0]) ** 2)),
-            "reading": _READINGS[part],
+            "reading": _MEANINGS[part],
             "hydrological_association": association(part),
         }
         for part, values in parts._asdict().items()
     )
 
 
-def _bands_figure(setting: Setting) -> Figure:
-    whole = setting.whole
+def _bands_figure(split: ThreeWaySplit) -> Figure:
+    whole = split.whole
     panels = [
         Panel(
-            f"{name}: {each.meaning}",
-            each.source.rpartition("_")[2],
+            f"{name}: {definition.meaning}",
+            definition.source.rpartition("_")[2],
             [
                 Series(f"{band} frequencies", whole.dates, values - np.nanmean(values))
                 for band in BAND_OF.values()
-                for values in [factor(whole.given, name, band)[:, 0]]
+                for values in [factor(whole.precomputed, name, band)[:, 0]]
             ],
         )
-        for name, each in FACTORS.items()
-        if np.isfinite(factor(whole.given, name, "low")).any()
+        for name, definition in FACTORS.items()
+        if np.isfinite(factor(whole.precomputed, name, "low")).any()
     ]
-    return Figure("bands", "Each factor's two bands, about their means.", panels, columns=2)
+    return Figure("bands", "Each factor's two bands, about their means.", panels)

@@ -5,37 +5,38 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from slopecast.models.studies.plan import Subject, Trained
+from slopecast.models.studies.plan import Subject, TrainedFit
 from slopecast.models.studies.result import Figure, Result, Table
-from slopecast.models.studies.scoring import score_table
+from slopecast.models.studies.scoring import rmse_lines, score_table
 
-from .reach import EXPLANATION, advantage_table, first_months, reach_figure, rmse_panel
-from .setting import PAPER_HORIZON, Label, Setting
+from .long_forecasts import EXPLANATION, advantage_table, first_months, long_forecast_figure
+from .split import PAPER_HORIZON, FitLabel, ThreeWaySplit
 
 _LENGTHS = 5
 
 
-def evaluate(subject: Subject, trained: Mapping[Label, Trained]) -> Result:
-    setting = Setting(subject)
-    longest = setting.longest_horizon
+def evaluate(subject: Subject, fitted: Mapping[FitLabel, TrainedFit]) -> Result:
+    """Scores over the first test months, and at each lead from every test origin."""
+    split = ThreeWaySplit(subject)
+    longest = split.longest_horizon
     lengths = np.unique(np.linspace(longest // 2, longest, _LENGTHS).round().astype(int)).tolist()
     # No forecast needs to run past the end of the record.
     plan = [
-        (range(origin, origin + 1), min(longest, setting.months - 1 - origin))
-        for origin in setting.test_origins
+        (range(origin, origin + 1), min(longest, split.months - 1 - origin))
+        for origin in split.test_origins
     ]
-    forecasts = setting.forecasts(trained, plan)
+    forecasts = split.forecasts(fitted, plan)
     cases = pd.concat(first_months(forecasts, months).assign(months=months) for months in lengths)
     scored = score_table(cases, by=["forecast", "months"])
     by_lead = score_table(forecasts, by=["horizon"])
-    notes = [EXPLANATION, setting.description]
+    notes = [EXPLANATION, split.description]
     if longest < PAPER_HORIZON:
         notes.append(
-            f"Shortened: {setting.months} months of record allow {lengths[0]} to {longest} months "
+            f"Shortened: {split.months} months of record allow {lengths[0]} to {longest} months "
             f"ahead, in place of the paper's {PAPER_HORIZON // 2} to {PAPER_HORIZON}."
         )
     lead_panels = [
-        rmse_panel(str(protocol).capitalize(), rows, "horizon", "Months ahead")
+        rmse_lines(str(protocol).capitalize(), rows, "horizon", "Months ahead")
         for protocol, rows in by_lead.groupby("protocol", sort=False)
     ]
     lead_caption = (
@@ -50,8 +51,10 @@ def evaluate(subject: Subject, trained: Mapping[Label, Trained]) -> Result:
             Table("forecasts", "Every test forecast.", forecasts, shown=False),
         ],
         [
-            reach_figure(scored, "months", "Months forecast", "RMSE over the first test months."),
-            Figure("leads", lead_caption, lead_panels, columns=2),
+            long_forecast_figure(
+                scored, "months", "Months forecast", "RMSE over the first test months."
+            ),
+            Figure("leads", lead_caption, lead_panels),
         ],
         notes,
     )

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from slopecast.models.decomposition import tsd as tsd_module
 from slopecast.models.decomposition.components import Components
 from slopecast.models.decomposition.ewma import ewma, ewma_trend
-from slopecast.models.decomposition.factors import factor, signals, spearman
+from slopecast.models.decomposition.factors import decomposed_signals, factor, spearman
 from slopecast.models.decomposition.modes import emd, vmd
 from slopecast.models.decomposition.quality import quality_indices
 from slopecast.models.decomposition.stl import stl
@@ -120,7 +120,7 @@ def test_stl_refuses_less_than_two_cycles():
 
 def test_a_factors_bands_add_up_to_the_factor(record):
     history = record.at(-1)
-    found = signals(history, tsd)
+    found = decomposed_signals(history, tsd)
     rain, level = history.drivers["rainfall_mm"], history.drivers["reservoir_level_m"]
     moved = history.continuous_mm[:, 1]
     expected = {
@@ -138,7 +138,7 @@ def test_an_unknown_driver_has_no_bands_and_no_correlation(record):
     history = record.at(-1)
     rain = history.drivers["rainfall_mm"].copy()
     rain[[0, 30]] = np.nan
-    found = signals(replace(history, drivers={"rainfall_mm": rain}), tsd)
+    found = decomposed_signals(replace(history, drivers={"rainfall_mm": rain}), tsd)
     assert np.flatnonzero(np.isnan(factor(found, "R1", "low")[:, 0])).tolist() == [0, 30]
     assert np.isnan(spearman(found["random"][:, 0], factor(found, "G0", "high")[:, 0])).all()
 

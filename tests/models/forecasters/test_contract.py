@@ -11,7 +11,7 @@ import torch
 from network_helpers import brief_training
 
 from slopecast.models.evaluation import backtest
-from slopecast.models.forecasters.base import EXPLANATION_COLUMNS
+from slopecast.models.forecasters.base import EXPLANATION_COLUMNS, Forecaster
 from slopecast.models.forecasters.registry import REGISTRY, Model
 from slopecast.models.record.drivers import GROUNDWATER, NDVI, RAINFALL, RESERVOIR
 from slopecast.models.record.history import History
@@ -22,6 +22,7 @@ from slopecast.storage.store.objects import decode, encode, object_name
 HORIZON = 3
 TRAINED = [name for name, entry in REGISTRY.items() if entry.trained]
 NETWORKS = [name for name, entry in REGISTRY.items() if entry.network]
+EXPLAINING = ["response", "attention_moe"]
 every_model = pytest.mark.parametrize("name", REGISTRY)
 
 
@@ -174,11 +175,25 @@ def test_too_short_a_history_gives_empty_weights(name, periods):
     assert fit(name, history_of()[:periods]) == {}
 
 
-@every_model
-def test_an_explanation_has_the_shared_columns(name):
-    explained = built(name).explain(usual_weights(name), history_of())
+def test_the_explanation_contract_covers_every_model_that_explains_itself():
+    explaining = [
+        name
+        for name, entry in REGISTRY.items()
+        if not entry.extra and type(built(name)).explain is not Forecaster.explain
+    ]
+    assert explaining == EXPLAINING
+
+
+@pytest.mark.parametrize("name", EXPLAINING)
+def test_an_explanation_gives_every_station_one_value_for_each_part_and_date(name):
+    history = history_of()
+    explained = built(name).explain(usual_weights(name), history)
     assert list(explained.columns) == EXPLANATION_COLUMNS
-    assert set(explained["station"]) <= set(history_of().stations)
+    assert np.isfinite(explained["value"]).all() and explained["value"].std() > 0
+    latest = explained[explained["date"] == history.dates[-1]]
+    counts = pd.crosstab(latest["station"], latest["part"])
+    assert tuple(counts.index) == history.stations and counts.shape[1] > 1
+    assert (counts == 1).all(axis=None)
 
 
 @pytest.mark.cuda

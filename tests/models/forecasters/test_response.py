@@ -3,7 +3,7 @@ import pytest
 
 from slopecast.models.forecasters.registry import Model
 from slopecast.models.forecasters.response.fit import fit_response, softplus
-from slopecast.models.forecasters.response.slope import Slope
+from slopecast.models.forecasters.response.slope_response import SlopeResponse
 
 
 def planted(sensitivity=1.0):
@@ -25,7 +25,7 @@ def test_sensitivity_follows_a_slope_that_calms_down():
 
 
 def test_contributions_follow_the_planted_drivers(slope, record):
-    parts = Slope.fit(record.at(-1), 6).contributions_mm()
+    parts = SlopeResponse.fit(record.at(-1), 6).contributions_mm()
     truth = slope.truth.resample("ME").sum()
     wet = parts["rainfall"] + parts["groundwater"]
     assert np.corrcoef(wet[:-6, 0], truth["rain_mm"])[0, 1] > 0.8

@@ -39,7 +39,7 @@ def test_it_learns_a_seasonal_slope_directly_and_by_feeding_on_itself(fitted_hor
 
 
 def test_only_factors_that_rank_with_a_part_reach_its_network():
-    spread = TsdTet().lesson(rain_driven(), 1, 0).statistics["periodic_inputs/spread"]
+    spread = TsdTet().prepare(rain_driven(), 1, 0).statistics["periodic_inputs/spread"]
     used = {name for name, each in zip(CANDIDATES, spread[2:], strict=True) if np.isfinite(each)}
     # Displacement sums the rain, which leaves it exactly a quarter of a year behind R2.
     assert used == {"D1", "D2", "R1"}
@@ -50,13 +50,13 @@ def test_validation_months_shape_nothing_that_is_learnt():
     wild = history.displacement_mm + 300 * np.maximum(np.arange(120) - 99, 0)[:, None]
     model = TsdTet(validation_periods=20, samples=50)
     first, second = (
-        model.lesson(each, 3, 0) for each in (history, replace(history, displacement_mm=wild))
+        model.prepare(each, 3, 0) for each in (history, replace(history, displacement_mm=wild))
     )
     for name, values in first.statistics.items():
         np.testing.assert_allclose(values, second.statistics[name], atol=1e-8)
     for job, other in zip(first.jobs.values(), second.jobs.values(), strict=True):
-        assert (job.samples, len(job.targets)) == (50, 70)
-        np.testing.assert_allclose(job.inputs[0][:50], other.inputs[0][:50], atol=1e-7)
+        assert (job.training_samples, len(job.targets)) == (50, 70)
+        np.testing.assert_allclose(job.inputs[:50], other.inputs[:50], atol=1e-7)
         np.testing.assert_allclose(job.targets[:50], other.targets[:50], atol=1e-7)
         assert not np.allclose(job.targets[50:60], other.targets[50:60])
 
@@ -66,10 +66,14 @@ def test_validation_months_shape_nothing_that_is_learnt():
     [("tet", 6, 1e-4, 1), ("transformer", 6, 1e-4, 2), ("lstm", 4, 5e-3, 1)],
 )
 def test_the_paper_size_has_the_papers_settings(network, window, rate, batch):
-    job = TsdTet(size="paper", network=network).lesson(rain_driven(), 1, 0).jobs["random"]
-    settings = job.inputs[0].shape[1], job.training.learning_rate, job.training.batch_size
-    assert (*settings, job.training.epochs) == (window, rate, batch, 10)
-    assert job.build()(torch.zeros(2, *job.inputs[0].shape[1:])).shape == (2, 1)
+    job = TsdTet(size="paper", network=network).prepare(rain_driven(), 1, 0).jobs["random"]
+    settings = (
+        job.inputs.shape[1],
+        job.hyperparameters.learning_rate,
+        job.hyperparameters.batch_size,
+    )
+    assert (*settings, job.hyperparameters.epochs) == (window, rate, batch, 10)
+    assert job.build()(torch.zeros(2, *job.inputs.shape[1:])).shape == (2, 1)
 
 
 def test_the_forecast_is_the_sum_of_its_parts():

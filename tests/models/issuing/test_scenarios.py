@@ -4,7 +4,7 @@ import pytest
 
 from slopecast.models.evaluation.scoring import backtest_table
 from slopecast.models.forecasters.registry import Model
-from slopecast.models.forecasters.response.outlook import Outlook
+from slopecast.models.forecasters.response.outlook import DriverOutlook
 from slopecast.models.issuing.scenarios import COLUMNS, scenarios
 from slopecast.models.record.drivers import GROUNDWATER, RAINFALL, RESERVOIR
 from slopecast.models.record.record import Record
@@ -77,13 +77,13 @@ def test_a_drawdown_faster_than_any_before_is_flagged_though_its_levels_are_not_
 
 
 def test_a_level_goes_on_from_where_its_plan_ends_and_groundwater_follows_rain(spring):
-    usual = Outlook.usual(spring.at(-1), 6)
-    held = usual.given({RESERVOIR: np.array([170, 170, *[np.nan] * 4])})
+    usual = DriverOutlook.usual(spring.at(-1), 6)
+    held = usual.with_plan({RESERVOIR: np.array([170, 170, *[np.nan] * 4])})
     np.testing.assert_allclose(held.futures[RESERVOIR][:, :2], 170)
     np.testing.assert_allclose(
         np.diff(held.futures[RESERVOIR][:, 1:]), np.diff(usual.futures[RESERVOIR][:, 1:])
     )
-    wet = usual.given({RAINFALL: usual.futures[RAINFALL] + 100})
+    wet = usual.with_plan({RAINFALL: usual.futures[RAINFALL] + 100})
     assert (wet.futures[GROUNDWATER] - usual.futures[GROUNDWATER])[:, 1:].min() > 0.3
 
 

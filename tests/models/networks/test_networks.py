@@ -15,7 +15,7 @@ from slopecast.models.networks.inputs import ALL_CHANNELS, CHANNELS
 from slopecast.models.networks.layers import Attention, CausalConvolution
 from slopecast.models.networks.mse_tcn import FrequencyModulation, MultiScaleBlock
 from slopecast.models.networks.samples import Scaler, futures, windows
-from slopecast.models.networks.trainer import count_parameters, initial, seeded
+from slopecast.models.networks.trainer import count_parameters, new_network, seeded
 from slopecast.models.record.drivers import RAINFALL
 from slopecast.models.record.history import History
 from slopecast.models.record.periods import shifted
@@ -36,7 +36,7 @@ def _seed():
 
 
 def network(name="attention_moe", **options):
-    return initial(Model.of(name, **options).build().network(26, 1), 0).eval()
+    return new_network(Model.of(name, **options).build().network(26, 1), 0).eval()
 
 
 @pytest.mark.parametrize(("name", "published"), PUBLISHED_PARAMETERS.items())
@@ -141,7 +141,7 @@ def test_a_scaler_silences_what_it_never_saw_vary():
 
 
 def test_the_periodic_inputs_are_principal_components(record):
-    [inputs] = Model("attention_moe").build().lesson(record.at(-1), 1, 0).jobs["network"].inputs
+    inputs = Model("attention_moe").build().prepare(record.at(-1), 1, 0).jobs["network"].inputs
     periodic = inputs[..., CHANNELS["trend"] :][..., : CHANNELS["periodic"]]
     covariance = np.cov(periodic.reshape(-1, 3).T)
     np.testing.assert_allclose(covariance, np.diag(np.diag(covariance)), atol=0.01)

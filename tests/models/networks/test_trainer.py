@@ -1,5 +1,6 @@
 from dataclasses import replace
 from functools import partial
+from time import process_time
 
 import numpy as np
 import pytest
@@ -8,16 +9,16 @@ from network_helpers import brief_training
 from torch import nn
 from torch.nn import functional
 
-from slopecast.models.evaluation.backtest import Fit
-from slopecast.models.forecasters.network_stack import run_stacked
+from slopecast.models.forecasters.fit import Fit
+from slopecast.models.forecasters.gpu import run_together
 from slopecast.models.forecasters.registry import REGISTRY, Model
 from slopecast.models.networks import stacking
 from slopecast.models.networks.layers import mlp
 from slopecast.models.networks.stacking import train_stacked
 from slopecast.models.networks.trainer import (
     EPOCHS,
+    Hyperparameters,
     Job,
-    Training,
     infer,
     load,
     mixed_precision,
@@ -29,11 +30,11 @@ SLOPES = np.array([[2.0, 0.5], [-1.0, 0.0], [0.0, 1.0]])
 
 def line_job(training, samples=80, seed=0):
     inputs = np.random.default_rng(seed).normal(size=(samples, 3))
-    return Job(partial(nn.Linear, 3, 2), [inputs], inputs @ SLOPES, training, seed)
+    return Job(partial(nn.Linear, 3, 2), inputs, inputs @ SLOPES, training, seed)
 
 
 def test_blank_targets_are_not_learnt_from():
-    job = line_job(Training(epochs=60, learning_rate=0.1, weight_decay=0.0))
+    job = line_job(Hyperparameters(epochs=60, learning_rate=0.1, weight_decay=0.0))
     job.targets[::2, 0] = job.targets[5] = np.nan
     np.testing.assert_allclose(train(job)["weight"].T, SLOPES, atol=0.01)
 
@@ -41,34 +42,38 @@ def test_blank_targets_are_not_learnt_from():
 @pytest.mark.parametrize("delta", [0.3, np.inf])
 def test_the_loss_and_its_gradient_are_those_of_torch(delta):
     outputs, targets = torch.linspace(-2, 2, 9, requires_grad=True), torch.zeros(9)
-    loss = Training(1, huber_delta=delta).loss(outputs, targets)
+    loss = Hyperparameters(1, huber_delta=delta).loss(outputs, targets)
     expected = 2 * functional.huber_loss(outputs, targets, delta=min(delta, 1e9))
     torch.testing.assert_close(loss, expected)
     torch.testing.assert_close(*(torch.autograd.grad(each, outputs) for each in (loss, expected)))
 
 
 def test_batches_visit_every_training_sample_evenly_and_never_the_tail():
-    job = line_job(Training(epochs=100, batch_size=16, max_steps=15, validation_fraction=0.25))
+    job = line_job(
+        Hyperparameters(epochs=100, batch_size=16, max_steps=15, validation_fraction=0.25)
+    )
     assert job.batches().shape == (15, 16)
     assert np.bincount(job.batches().ravel()).tolist() == [4] * 60
 
 
 def test_training_stops_early_and_keeps_the_best_epoch():
-    training = Training(50, learning_rate=0.05, anneal=False, validation_fraction=0.25, patience=4)
+    training = Hyperparameters(
+        50, learning_rate=0.05, anneal=False, validation_fraction=0.25, patience=4
+    )
     job = line_job(training)
     # The more is learnt, the worse the tail.
     job.targets[60:] *= -1
     weights = train(job)
     assert weights[EPOCHS] == 5
-    first_epoch = train(replace(job, training=replace(training, epochs=1)))
+    first_epoch = train(replace(job, hyperparameters=replace(training, epochs=1)))
     np.testing.assert_array_equal(weights["weight"], first_epoch["weight"])
 
 
 def test_only_a_large_network_trains_in_bfloat16_and_only_where_that_is_native(monkeypatch):
     def precision(width, native, batch=32):
-        monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
         network = nn.Linear(width, width)
-        with mixed_precision(network, Training(1, batch), torch.device("cpu")):
+        with mixed_precision(network, Hyperparameters(1, batch), torch.device("cpu")):
             return network(torch.ones(width)).dtype
 
     assert precision(512, native=True) == torch.bfloat16
@@ -77,7 +82,7 @@ def test_only_a_large_network_trains_in_bfloat16_and_only_where_that_is_native(m
 
 
 def test_a_large_network_is_stored_in_float32_and_stacks():
-    training = Training(10, learning_rate=3e-3)
+    training = Hyperparameters(10, learning_rate=3e-3)
     jobs = [
         replace(line_job(training, seed=seed), build=partial(mlp, 3, 40_000, 2)) for seed in (0, 1)
     ]
@@ -89,7 +94,7 @@ def test_a_large_network_is_stored_in_float32_and_stacks():
 
 
 def test_stacked_jobs_stop_early_each_at_its_own_epoch():
-    training = Training(99, 8, 0.05, max_steps=120, validation_fraction=0.25, patience=2)
+    training = Hyperparameters(99, 8, 0.05, max_steps=120, validation_fraction=0.25, patience=2)
     jobs = [line_job(training, samples, seed) for seed, samples in enumerate([40, 80, 60])]
     jobs[1].targets[60:] *= -1
     separate = [train(job) for job in jobs]
@@ -102,13 +107,15 @@ def test_stacked_jobs_stop_early_each_at_its_own_epoch():
 
 @pytest.mark.parametrize("name", [name for name, entry in REGISTRY.items() if entry.network])
 def test_stacked_fits_match_separate_ones(name, record, monkeypatch):
-    model, sizes, train_stack = Model(name), [], stacking._train_stack
+    model, sizes, train_members = Model(name), [], stacking.train_members
     monkeypatch.setattr(
-        stacking, "_train_stack", lambda jobs: sizes.append(len(jobs)) or train_stack(jobs)
+        stacking,
+        "train_members",
+        lambda stack: sizes.append(len(stack.jobs)) or train_members(stack),
     )
     fits = [Fit(model, record.at(origin), 3, seed) for origin, seed in [(35, 1), (35, 2), (47, 1)]]
     with brief_training(steps=6):
-        together, separate = run_stacked(fits), [fit.run() for fit in fits]
+        together, separate = run_together(fits, process_time)[0], [fit.run() for fit in fits]
     assert name in ("lstm", "gru") or min(sizes) >= len(fits)
     history = record.at(-1)
     paths = [
@@ -120,8 +127,8 @@ def test_stacked_fits_match_separate_ones(name, record, monkeypatch):
     assert differences_mm.min() < 0.01 and differences_mm.max() < 1
 
 
-def test_a_batch_may_hold_other_models_and_fits_with_nothing_to_learn(record):
-    fits = [Fit(Model("tcn"), record.at(2), 1), Fit(Model("arima"), record.at(11), 1)]
-    too_short, arima = run_stacked(fits)
-    assert too_short == {}
-    assert "SYN-1/drift" in arima
+def test_a_batch_may_hold_fits_with_nothing_to_learn(record):
+    fits = [Fit(Model("tcn"), record.at(origin), 1) for origin in (2, 30)]
+    with brief_training():
+        too_short, trained = run_together(fits, process_time)[0]
+    assert too_short == {} and "network/head.weight" in trained

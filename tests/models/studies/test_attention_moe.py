@@ -13,6 +13,7 @@ from slopecast.models.record.drivers import LATEST_NDVI, NDVI, RAINFALL
 from slopecast.models.record.screening import screen
 from slopecast.models.simulation.synthetic import simulate
 from slopecast.models.studies.attention_moe import STUDY
+from slopecast.models.studies.attention_moe.fits import SEEDS, FitLabel, rule_forecasts
 from slopecast.models.studies.attention_moe.interpretation import interpretation
 from slopecast.models.studies.attention_moe.protocols import splits, without_look_ahead
 from slopecast.models.studies.attention_moe.repeats import coverage_table, ensemble_band
@@ -21,10 +22,9 @@ from slopecast.models.studies.attention_moe.responses import (
     lagged_response,
     strongest_response,
 )
-from slopecast.models.studies.attention_moe.runs import SEEDS, Run, rule_forecasts
 from slopecast.models.studies.attention_moe.stresses import degraded
 from slopecast.models.studies.papers import evaluated, planned
-from slopecast.models.studies.plan import OPERATIONAL, PROTOCOLS, RETROSPECTIVE, Subject, Trained
+from slopecast.models.studies.plan import OPERATIONAL, PROTOCOLS, RETROSPECTIVE, Subject, TrainedFit
 from slopecast.models.studies.result import Result
 from slopecast.models.studies.scoring import score_table
 
@@ -47,7 +47,7 @@ def run(name, subject):
     fits = planned(EXPERIMENTS[name], subject)
     if isinstance(fits, Result):
         return fits
-    trained = {label: Trained(fit, 1.0, cache(fit.run)) for label, fit in fits.items()}
+    trained = {label: TrainedFit(fit, 1.0, cache(fit.run)) for label, fit in fits.items()}
     return evaluated(EXPERIMENTS[name], subject, trained)
 
 
@@ -116,7 +116,7 @@ def test_the_protocols_share_a_test_period_and_differ_in_what_they_know_of_ndvi(
     assert {NDVI, LATEST_NDVI} & set(weekly.training.drivers) == {NDVI}
     assert {NDVI, LATEST_NDVI} & set(monthly.training.drivers) == {LATEST_NDVI}
     # The trend starts afresh with the test subset.
-    assert weekly.truth.given[FLUCTUATION][weekly.training_periods] == 0
+    assert weekly.truth.precomputed[FLUCTUATION][weekly.training_periods] == 0
 
 
 def test_what_a_site_lacks_is_reported_as_not_run():
@@ -178,9 +178,9 @@ def test_perturbation_and_permutation_find_a_planted_effect_of_ndvi():
     months[NDVI] = np.random.default_rng(0).uniform(0.2, 0.9, len(months))
     moved_mm = (50 * (1 - months[NDVI].shift(2).fillna(0.5))).cumsum()
     readings = pd.DataFrame({"date": months["date"], "station": "A", "displacement_mm": moved_mm})
-    subject, label = subject_of(record_of(readings, {NDVI: months}), "A"), Run(OPERATIONAL)
+    subject, label = subject_of(record_of(readings, {NDVI: months}), "A"), FitLabel(OPERATIONAL)
     fit = label.fit(subject)
-    result = interpretation(subject, {label: Trained(fit, 1.0, cache(fit.run))})
+    result = interpretation(subject, {label: TrainedFit(fit, 1.0, cache(fit.run))})
     moved = table(result, "ndvi_perturbation").set_index("ndvi_shift")["mean_change_mm"]
     assert moved.is_monotonic_decreasing and moved[0.0] == 0 and moved[-1.0] > 2
     assert table(result, "ndvi_permutation")["mean_rise_percent"].item() > 25

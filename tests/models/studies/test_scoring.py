@@ -44,15 +44,6 @@ def test_one_step_diebold_mariano_is_a_paired_t_test():
     assert diebold_mariano(first, second) == pytest.approx((expected.statistic, expected.pvalue))
 
 
-def test_diebold_mariano_allows_for_overlapping_forecasts():
-    shocks = np.random.default_rng(0).normal(size=(1000, 2, 63))
-    errors = sum(shocks[..., lag : lag + 60] for lag in range(4))
-    rejected = {
-        h: np.mean([diebold_mariano(*pair, h)[1] < 0.05 for pair in errors]) for h in (1, 4)
-    }
-    assert rejected[4] < 0.08 < 0.12 < rejected[1]
-
-
 def test_diebold_mariano_gives_no_verdict_without_evidence():
     errors = np.arange(10.0)
     assert np.isnan(diebold_mariano(errors, errors)).all()

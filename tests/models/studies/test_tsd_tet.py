@@ -11,9 +11,9 @@ from slopecast.models.decomposition.factors import CANDIDATES
 from slopecast.models.forecasters.registry import NAIVE_RULES
 from slopecast.models.simulation.synthetic import simulate
 from slopecast.models.studies.papers import evaluated, planned, study_of
-from slopecast.models.studies.plan import PROTOCOLS, Subject, Trained
+from slopecast.models.studies.plan import PROTOCOLS, Subject, TrainedFit
 from slopecast.models.studies.result import Result
-from slopecast.models.studies.tsd_tet.setting import Label, Setting
+from slopecast.models.studies.tsd_tet.split import FitLabel, ThreeWaySplit
 
 EXPERIMENTS = {each.name: each for each in study_of("tsd-tet").experiments}
 
@@ -26,7 +26,7 @@ def run(name, record):
     experiment, subject = EXPERIMENTS[name], subject_of(record)
     plan = planned(experiment, subject)
     if not isinstance(plan, Result):
-        plan = {label: Trained(fit, 0.0, cache(fit.run)) for label, fit in plan.items()}
+        plan = {label: TrainedFit(fit, 0.0, cache(fit.run)) for label, fit in plan.items()}
     with brief_training(2):
         return evaluated(experiment, subject, plan)
 
@@ -86,8 +86,8 @@ def test_the_horizon_reports_both_kinds_of_forecast_and_says_that_it_was_shorten
 
 def test_a_long_record_gets_the_papers_split_horizon_and_sample_size():
     subject = subject_of(simulate(years=15).record())
-    setting = Setting(subject)
-    assert (setting.validation_start, setting.test_start, setting.longest_horizon) == (126, 153, 24)
+    split = ThreeWaySplit(subject)
+    assert (split.validation_start, split.test_start, split.longest_horizon) == (126, 153, 24)
     fits = EXPERIMENTS["small-sample"].fits(subject)
     assert {label.samples for label in fits} == {50, 87, 0}
     shared = EXPERIMENTS["components"].fits(subject)
@@ -96,11 +96,11 @@ def test_a_long_record_gets_the_papers_split_horizon_and_sample_size():
 
 def test_the_factors_reported_as_selected_are_those_that_the_networks_get(record):
     reported = table(run("factors", record), "spearman").query("selected")
-    fits = Setting(subject_of(record)).fits()
+    fits = ThreeWaySplit(subject_of(record)).fits()
     assert len(reported)
     for protocol in PROTOCOLS:
-        fit = fits[Label(protocol, "tet")]
-        statistics = fit.model.build().lesson(fit.history, 1, 0).statistics
+        fit = fits[FitLabel(protocol, "tet")]
+        statistics = fit.model.build().prepare(fit.history, 1, 0).statistics
         for part in ("periodic", "random"):
             used = np.array(CANDIDATES)[np.isfinite(statistics[f"{part}_inputs/spread"][2:])]
             own = reported[(reported["protocol"] == protocol) & (reported["part"] == part)]

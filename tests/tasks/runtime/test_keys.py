@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import slopecast
-from slopecast.models.evaluation.backtest import Fit
+from slopecast.models.forecasters.fit import Fit
 from slopecast.models.forecasters.registry import Model
 from slopecast.tasks.forecast.train import fit_key
 

@@ -2,9 +2,10 @@
 
 import pandas as pd
 
-from slopecast.models.studies.result import Figure, Panel, Series, Table
+from slopecast.models.studies.result import Figure, Table
+from slopecast.models.studies.scoring import rmse_lines
 
-from .setting import PROPOSED
+from .split import PROPOSED
 
 ONE_STEP, MULTI_STEP = "one-step run", "true multi-step"
 EXPLANATION = (
@@ -25,22 +26,13 @@ def first_months(forecasts: pd.DataFrame, months: int) -> pd.DataFrame:
     )
 
 
-def reach_figure(scored: pd.DataFrame, x: str, x_label: str, caption: str) -> Figure:
+def long_forecast_figure(scored: pd.DataFrame, x: str, x_label: str, caption: str) -> Figure:
+    """RMSE against the column `x`, with a panel for each protocol and kind of forecast."""
     panels = [
-        rmse_panel(f"{str(protocol).capitalize()}, {kind}", rows, x, x_label)
+        rmse_lines(f"{str(protocol).capitalize()}, {kind}", rows, x, x_label)
         for (protocol, kind), rows in scored.groupby(["protocol", "forecast"], sort=False)
     ]
-    return Figure("rmse", caption, panels, columns=2)
-
-
-def rmse_panel(title: str, scored: pd.DataFrame, x: str, x_label: str) -> Panel:
-    series = [
-        Series(
-            str(model), own[x], own["rmse_mm"], "line" if own["seed"].notna().any() else "reference"
-        )
-        for model, own in scored.groupby("model", sort=False)
-    ]
-    return Panel(title, "RMSE (mm)", series, x_label)
+    return Figure("rmse", caption, panels)
 
 
 def advantage_table(scored: pd.DataFrame, x: str) -> Table:

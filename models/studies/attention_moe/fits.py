@@ -1,15 +1,15 @@
 """What the experiments share: the fits that they ask for, and the forecasts that those give."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from slopecast.models.arrays import Floats, Weights
-from slopecast.models.evaluation.backtest import Fit
+from slopecast.models.arrays import Floats
 from slopecast.models.forecasters.base import Predictor
+from slopecast.models.forecasters.fit import Fit
 from slopecast.models.forecasters.registry import REGISTRY, Model, Option
 from slopecast.models.record.drivers import LATEST_NDVI, NDVI
 from slopecast.models.record.history import History
@@ -17,13 +17,12 @@ from slopecast.models.studies.plan import (
     OPERATIONAL,
     PROTOCOLS,
     RETROSPECTIVE,
-    NotRunError,
     Protocol,
     Subject,
-    Trained,
+    TrainedFit,
 )
 from slopecast.models.studies.result import Panel, Series
-from slopecast.models.studies.scoring import naive_predictors
+from slopecast.models.studies.scoring import by_protocol, naive_predictors
 
 from .protocols import TRAINING_FRACTION, Split, splits, with_stl_trend
 
@@ -47,24 +46,28 @@ NO_NDVI = "this site has no NDVI in the training period"
 
 
 @dataclass(frozen=True)
-class Run:
-    """The label of one fit."""
+class FitLabel:
+    """What tells one of the study's fits from the others."""
 
     protocol: Protocol
     # A registry name, or one of `VARIANTS`.
     model: str = PROPOSED
     seed: int = SEEDS[0]
+    # The share of the record that it trains on.
     fraction: float = TRAINING_FRACTION
 
     @property
     def is_network(self) -> bool:
+        """Whether it has a size, and depends on its seed."""
         return self.model in VARIANTS or REGISTRY[self.model].network
 
     def split(self, subject: Subject) -> Split:
+        """Its training and test periods."""
         split = splits(subject.record, self.fraction)[self.protocol]
         return with_stl_trend(split) if self.model == STL_TREND else split
 
     def fit(self, subject: Subject) -> Fit:
+        """The fit of one step ahead, at the compact size in a quick study."""
         name = PROPOSED if self.model in VARIANTS else self.model
         options = dict(VARIANTS.get(self.model, {}))
         if self.is_network:
@@ -72,36 +75,23 @@ class Run:
         return Fit(Model.of(name, **options), self.split(subject).training, 1, self.seed)
 
     def forecasts(self, predict: Predictor, split: Split) -> pd.DataFrame:
+        """One-step forecasts of a split's test period, labelled as this fit's."""
         table = split.forecasts(predict, self.model, self.seed if self.is_network else None)
         return table.assign(training_fraction=self.fraction)
 
 
-Runs = Mapping[Run, Trained]
+TrainedFits = Mapping[FitLabel, TrainedFit]
 
 
-def fits(
+def planned_fits(
     subject: Subject,
     models: Sequence[str] = (PROPOSED,),
     seeds: Sequence[int] = SEEDS[:1],
     fractions: Sequence[float] = (TRAINING_FRACTION,),
-) -> dict[Run, Fit]:
+) -> dict[FitLabel, Fit]:
     """Every combination, under both protocols."""
-    runs = [Run(*labels) for labels in product(PROTOCOLS, models, seeds, fractions)]
-    return {run: run.fit(subject) for run in runs}
-
-
-def learnt(trained: Trained) -> Weights:
-    if not (weights := trained.weights):
-        raise NotRunError("The training period holds too few consecutive readings to learn from.")
-    return weights
-
-
-def predictor(trained: Trained) -> Predictor:
-    return trained.fit.model.build().predictor(learnt(trained))
-
-
-def rules() -> dict[str, Predictor]:
-    return naive_predictors() | {"last_two_increments": _extrapolate_increments}
+    labels = [FitLabel(*fields) for fields in product(PROTOCOLS, models, seeds, fractions)]
+    return {label: label.fit(subject) for label in labels}
 
 
 def _extrapolate_increments(history: History, horizon: int) -> Floats:
@@ -111,21 +101,21 @@ def _extrapolate_increments(history: History, horizon: int) -> Floats:
 
 
 def rule_forecasts(split: Split) -> list[pd.DataFrame]:
-    return [split.forecasts(predict, name) for name, predict in rules().items()]
+    """The test forecasts of each naive rule, and of the line through the last two increments."""
+    rules = naive_predictors() | {"last_two_increments": _extrapolate_increments}
+    return [split.forecasts(predict, name) for name, predict in rules.items()]
 
 
-def all_forecasts(subject: Subject, trained: Runs) -> pd.DataFrame:
-    """Every run's test forecasts, and the naive rules' on each split that the runs use."""
-    tables = [run.forecasts(predictor(each), run.split(subject)) for run, each in trained.items()]
-    for protocol, fraction in dict.fromkeys((run.protocol, run.fraction) for run in trained):
+def all_forecasts(subject: Subject, fitted: TrainedFits) -> pd.DataFrame:
+    """Every fit's test forecasts, and the naive rules' on each split that the fits use."""
+    tables = [
+        label.forecasts(trained.predictor(), label.split(subject))
+        for label, trained in fitted.items()
+    ]
+    for protocol, fraction in dict.fromkeys((label.protocol, label.fraction) for label in fitted):
         naive = rule_forecasts(splits(subject.record, fraction)[protocol])
         tables += [table.assign(training_fraction=fraction) for table in naive]
     return by_protocol(tables)
-
-
-def by_protocol(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    joined = pd.concat(tables, ignore_index=True).astype({"seed": "Int64"})
-    return joined.sort_values("protocol", ascending=False, kind="stable", ignore_index=True)
 
 
 def ndvi_driver(split: Split) -> str | None:
@@ -133,11 +123,11 @@ def ndvi_driver(split: Split) -> str | None:
     return next((name for name in (NDVI, LATEST_NDVI) if name in split.training.drivers), None)
 
 
-def rmse_panels(scored: pd.DataFrame, column: str = "model") -> list[Panel]:
+def rmse_bars(scored: pd.DataFrame, column: str = "model") -> list[Panel]:
     """Bars of the mean RMSE for each value of a column, a panel for each protocol."""
     panels = []
     for protocol, rows in scored.groupby("protocol", sort=False):
-        rmse = rows.groupby(column, sort=False)["rmse_mm"].mean()
-        bars = Series("RMSE", list(rmse.index), rmse.to_numpy(), "bars")
+        rmse_mm = rows.groupby(column, sort=False)["rmse_mm"].mean()
+        bars = Series("RMSE", list(rmse_mm.index), rmse_mm.to_numpy(), "bars")
         panels.append(Panel(TITLES[protocol], "RMSE (mm)", [bars]))
     return panels

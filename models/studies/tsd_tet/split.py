@@ -1,18 +1,18 @@
 """What the second paper's experiments share: the split, the protocols and the rival models."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import pandas as pd
 
-from slopecast.models.decomposition.factors import signals
+from slopecast.models.decomposition.factors import decomposed_signals
 from slopecast.models.decomposition.tsd import tsd
-from slopecast.models.evaluation.backtest import Fit
 from slopecast.models.forecasters.base import Predictor
+from slopecast.models.forecasters.fit import Fit
 from slopecast.models.forecasters.registry import Model
-from slopecast.models.forecasters.tsd_tet import training_samples
+from slopecast.models.forecasters.tsd_tet import usable_samples
 from slopecast.models.record.history import History
 from slopecast.models.studies.plan import (
     PROTOCOLS,
@@ -20,9 +20,9 @@ from slopecast.models.studies.plan import (
     NotRunError,
     Protocol,
     Subject,
-    Trained,
+    TrainedFit,
 )
-from slopecast.models.studies.scoring import naive_predictors, rolling_forecasts
+from slopecast.models.studies.scoring import by_protocol, naive_predictors, rolling_forecasts
 
 SEED = 42
 PROPOSED = "tsd_tet"
@@ -34,7 +34,9 @@ LEAST_SAMPLES = 12
 _HELD_OUT_SHARE = 0.15
 
 
-class Label(NamedTuple):
+class FitLabel(NamedTuple):
+    """What tells one of the study's fits from the others."""
+
     protocol: Protocol
     network: str
     # How many of the latest training samples it learns from, or 0 for all.
@@ -42,7 +44,7 @@ class Label(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Setting:
+class ThreeWaySplit:
     """A 70/15/15 split in time. The test months grow to a sixth if the horizon needs them."""
 
     subject: Subject
@@ -55,31 +57,37 @@ class Setting:
 
     @property
     def months(self) -> int:
+        """The length of the station's record."""
         return len(self.subject.record)
 
     @property
     def longest_horizon(self) -> int:
+        """The paper's 24 months, or a sixth of a shorter record."""
         return min(PAPER_HORIZON, self.months // 6)
 
     @property
     def test_start(self) -> int:
+        """The index of the first test month."""
         return self.months - max(round(_HELD_OUT_SHARE * self.months), self.longest_horizon)
 
     @property
     def validation_start(self) -> int:
+        """The index of the first validation month."""
         return self.test_start - round(_HELD_OUT_SHARE * self.months)
 
     @property
     def test_origins(self) -> range:
+        """The month before each one of the test."""
         return range(self.test_start - 1, self.months - 1)
 
     @cached_property
     def whole(self) -> History:
         """The whole record, decomposed in one piece as the paper does."""
         history = self.subject.record.at(-1)
-        return replace(history, given=signals(history, tsd))
+        return replace(history, precomputed=decomposed_signals(history, tsd))
 
     def history(self, protocol: Protocol, origin: int) -> History:
+        """What a model sees at an origin under a protocol."""
         if protocol == RETROSPECTIVE:
             return self.whole[: origin + 1]
         return self.subject.record.at(origin)
@@ -90,10 +98,12 @@ class Setting:
 
     @cached_property
     def samples(self) -> int:
-        return min(len(training_samples(self.training(protocol)).T) for protocol in PROTOCOLS)
+        """How many training samples both protocols have."""
+        return min(len(usable_samples(self.training(protocol)).T) for protocol in PROTOCOLS)
 
     @property
     def description(self) -> str:
+        """The split in words, for the report."""
         dates = self.whole.dates.astype("datetime64[M]")
         offsets = dates[self.test_start :][self.whole.after_offset[self.test_start :, 0]]
         unscored = "".join(f" No forecast is scored across the offset of {on}." for on in offsets)
@@ -104,13 +114,14 @@ class Setting:
             f"{unscored}"
         )
 
-    def fits(self, sample_counts: Iterable[int] = (0,)) -> dict[Label, Fit]:
+    def fits(self, sample_counts: Iterable[int] = (0,)) -> dict[FitLabel, Fit]:
+        """Each network under each protocol, for each size of training set. 0 is the whole set."""
         if self.samples < LEAST_SAMPLES:
             raise NotRunError(
                 f"It needs {LEAST_SAMPLES} training samples, and the readings give {self.samples}."
             )
         return {
-            Label(protocol, network, samples): Fit(
+            FitLabel(protocol, network, samples): Fit(
                 Model.of(
                     PROPOSED,
                     size="compact" if self.subject.quick else "paper",
@@ -128,29 +139,26 @@ class Setting:
         }
 
     def forecasts(
-        self, trained: Mapping[Label, Trained], plan: Iterable[tuple[range, int]]
+        self, fitted: Mapping[FitLabel, TrainedFit], plan: Sequence[tuple[range, int]]
     ) -> pd.DataFrame:
         """Those of each network and naive rule, for each pair of origins and horizon."""
-        plan = list(plan)
 
-        def made(protocol: Protocol, model: str, predict: Predictor) -> pd.DataFrame:
+        def table(protocol: Protocol, model: str, predict: Predictor) -> pd.DataFrame:
             at = partial(self.history, protocol)
             runs = [rolling_forecasts(predict, at, origins, self.whole, h) for origins, h in plan]
             cases = pd.concat(runs).drop_duplicates(["origin", "horizon"])
             return cases.assign(protocol=protocol, model=model)
 
         networks = [
-            made(
-                label.protocol,
-                f"tsd_{label.network}",
-                each.fit.model.build().predictor(each.weights),
-            ).assign(seed=SEED)
-            for label, each in trained.items()
+            table(label.protocol, f"tsd_{label.network}", trained.predictor()).assign(seed=SEED)
+            for label, trained in fitted.items()
         ]
-        rules = [made(each, *rule) for each in PROTOCOLS for rule in naive_predictors().items()]
-        table = pd.concat(networks + rules).astype({"seed": "Int64"})
-        return table.sort_values("protocol", ascending=False, kind="stable", ignore_index=True)
+        rules = [
+            table(protocol, *rule) for protocol in PROTOCOLS for rule in naive_predictors().items()
+        ]
+        return by_protocol(networks + rules)
 
 
-def rival_fits(subject: Subject) -> dict[Label, Fit]:
-    return Setting(subject).fits()
+def rival_fits(subject: Subject) -> dict[FitLabel, Fit]:
+    """TET and its rivals on the whole training set."""
+    return ThreeWaySplit(subject).fits()
