@@ -1,15 +1,17 @@
-"""Made-up instruments on slopes whose fate is known, to measure lead times and false alarms."""
+"""Slopes whose fate is known, to measure lead times and false alarms.
 
-from typing import Literal
+Their movement follows time alone, so it needs no weather and can be read at any moment. Each law
+takes `days` since `START`, (readings,), and gives displacement in mm.
+"""
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
 
 from slopecast.models.arrays import Floats
 
+from .instrument import Instrument, Noise
+
 START = pd.Timestamp("2020-01-01")
-Noise = Literal["white", "drifting", "thermal", "spiky", "rounded"]
 
 
 def failing_mm(days: Floats, onset: float, failure: float, creep: float, power: float) -> Floats:
@@ -41,23 +43,11 @@ def changing_creep_mm(days: Floats, seed: int) -> Floats:
 
 
 def noise_mm(days: Floats, kind: Noise, size_mm: float, seed: int) -> Floats:
-    """White noise of this standard deviation, with one of the faults of real instruments."""
-    random = np.random.default_rng(seed)
-    white, shocks = random.normal(0, size_mm, (2, len(days)))
-    match kind:
-        case "drifting":
-            kept = np.exp(-(days[1] - days[0]) / 60)
-            return np.asarray(white + lfilter([2 * np.sqrt(1 - kept**2)], [1, -kept], shocks))
-        case "thermal":
-            cycles = 2 * np.pi * (days / np.array([[1], [365.25]]) + random.random((2, 1)))
-            return np.asarray(white + 3 * size_mm * np.sin(cycles).sum(axis=0))
-        case "spiky":
-            return np.asarray(white + 30 * shocks * (random.random(len(days)) < 0.005))
-        case "rounded":
-            return np.asarray(np.round(white / (3 * size_mm)) * 3 * size_mm)
-    return np.asarray(white)
+    """The errors of an `Instrument` with this kind and size of noise, on these days."""
+    return Instrument(size_mm, kind).read(days, np.zeros(len(days)), np.random.default_rng(seed))
 
 
 def readings_table(days: Floats, displacement_mm: Floats, station: str = "A") -> pd.DataFrame:
+    """One station's readings as a table of date, station and displacement_mm."""
     dates = (START + pd.to_timedelta(days, unit="D").round("s")).as_unit("us")
     return pd.DataFrame({"date": dates, "station": station, "displacement_mm": displacement_mm})
