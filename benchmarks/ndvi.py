@@ -1,9 +1,10 @@
 """Monthly NDVI from 276 synthetic MODIS tiles: slopecast, rioxarray and exactextract.
 
-    python benchmarks/ndvi.py [--files 276] [--repeats 2]
+    python benchmarks/ndvi.py [--files 276] [--repeats 3]
 
 Each method has its own process, and each run an empty store. Two files are read first, so that
-imports and other one-off costs are shown apart, as `start_cpu_s`.
+imports and other one-off costs are shown apart, as `start_cpu_s`. Further rows switch off one of
+slopecast's speed tricks each. The methods take turns, and the best run of each counts.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -81,6 +83,20 @@ def with_slopecast():
     return run
 
 
+def with_folder_listing():
+    from slopecast.storage.sources.ndvi import user_rasters
+
+    user_rasters.gdal_session = nullcontext
+    return with_slopecast()
+
+
+def without_window_cache():
+    from slopecast.storage.sources.ndvi import roi
+
+    roi.cache = lambda function: function
+    return with_slopecast()
+
+
 def with_rioxarray():
     import rioxarray
 
@@ -92,7 +108,7 @@ def with_rioxarray():
                 return tile.rio.clip([shape], from_disk=True).to_numpy()
 
         maxima = [np.fmax.reduce([clipped(file) for file in month]) for month in by_month(folder)]
-        return [float(np.nanmean(each)) * 1e-4 for each in maxima]
+        return [float(np.nanmean(maximum)) * 1e-4 for maximum in maxima]
 
     return run
 
@@ -110,7 +126,7 @@ def with_exactextract():
         means = []
         for month in by_month(folder):
             found = [pixels(file) for file in month]
-            maximum = np.fmax.reduce([each["values"] for each in found])
+            maximum = np.fmax.reduce([tile["values"] for tile in found])
             means.append(float(np.average(maximum, weights=found[0]["coverage"])) * 1e-4)
         return means
 
@@ -121,22 +137,21 @@ METHODS = {
     "slopecast": with_slopecast,
     "rioxarray": with_rioxarray,
     "exactextract": with_exactextract,
+    "slopecast, listing the folder": with_folder_listing,
+    "slopecast, projecting the ROI anew": without_window_cache,
 }
 
 
-def measure(method: str, folder: Path, repeats: int) -> dict:
+def measure(method: str, folder: Path) -> dict:
     run = METHODS[method]()
     with TemporaryDirectory() as scratch:
         for file in sorted(folder.glob("*.tif"))[:2]:
             os.link(file, Path(scratch, file.name))
         run(Path(scratch), f"{scratch}/store")
-    start_cpu_s, times = time.process_time(), []
-    for _ in range(repeats):
-        with TemporaryDirectory() as scratch:
-            wall, cpu = time.perf_counter(), time.process_time()
-            months = run(folder, scratch)
-            times.append((time.perf_counter() - wall, time.process_time() - cpu))
-    wall_s, cpu_s = np.min(times, axis=0)
+    with TemporaryDirectory() as scratch:
+        start_s, start_cpu_s = time.perf_counter(), time.process_time()
+        months = run(folder, scratch)
+        wall_s, cpu_s = time.perf_counter() - start_s, time.process_time() - start_cpu_s
     # getrusage would report the parent's peak, which a child inherits.
     peak_mb = int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
     costs = {"wall_s": wall_s, "cpu_s": cpu_s, "start_cpu_s": start_cpu_s, "peak_mb": peak_mb}
@@ -146,24 +161,24 @@ def measure(method: str, folder: Path, repeats: int) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=276)
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.measure:
         method, folder = options.measure
-        print(json.dumps(measure(method, Path(folder), options.repeats)))
+        print(json.dumps(measure(method, Path(folder))))
         return
     rows = []
     with TemporaryDirectory() as root:
         for side, methods in (TILE_SIDE, METHODS), (SMALL_SIDE, ["slopecast"]):
             folder = Path(root, str(side))
             write_tiles(folder, side, options.files)
-            for method in methods:
-                command = [sys.executable, __file__, *sys.argv[1:], "--measure", method, folder]
+            for method in [*methods] * options.repeats:
+                command = [sys.executable, __file__, "--measure", method, folder]
                 result = subprocess.run(command, check=True, stdout=subprocess.PIPE)
                 rows.append({"method": method, "side": side} | json.loads(result.stdout))
-    table = pd.DataFrame(rows)
-    ours, baseline, exact, _ = table.itertuples()
+    table = pd.DataFrame(rows).groupby(["method", "side"], sort=False).min().reset_index()
+    ours, baseline, exact, *_ = table.itertuples()
     assert abs(ours.ndvi - exact.ndvi) < 1e-4, "slopecast and exactextract disagree"
     print(table.round(4).to_string(index=False))
     for peer in baseline, exact:

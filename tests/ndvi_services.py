@@ -1,6 +1,8 @@
 """Planetary Computer and ORNL on loopback: their reply shapes and faults, with synthetic pixels."""
 
 import json
+import socket
+import struct
 import threading
 import time
 from collections import defaultdict
@@ -57,7 +59,7 @@ def cog(name, start, corner, shape, superseded):
 class Replay(ThreadingHTTPServer):
     """`faults[route]` lists what the next requests meet; `down[route]` is what all others do.
 
-    A fault is a status, "html", "cut" or "silent"; None is a sound reply.
+    A fault is a status, "html", "cut", "zeros", "dropped" or "silent"; None is a sound reply.
     """
 
     request_queue_size = 64
@@ -68,7 +70,7 @@ class Replay(ThreadingHTTPServer):
         self.roi, self.reach = ROI, 12
         self.catalogue, self.ornl, self.reprocessed, self.absent = [], [], [], []
         self.faults, self.down, self.requests = defaultdict(list), {}, defaultdict(list)
-        self.tokens, self.token_life, self.revoked = 0, timedelta(minutes=45), set()
+        self.tokens, self.token_life = 0, timedelta(minutes=45)
         self.blob_bytes, self.recorded_subset, self.gate = 0, None, None
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -76,6 +78,10 @@ class Replay(ThreadingHTTPServer):
         """Every address is this server's."""
         urls = {f"{name}_url": f"{self.url}/{name}" for name in ("stac", "token", "ornl")}
         return Services(**{"backoff_s": 0.0, "retries": 2} | changes | urls)
+
+    def blobs(self):
+        """The rasters that were asked for. Each takes several requests."""
+        return {"/".join(parts) for parts, _ in self.requests["blob"]}
 
     def tiles(self):
         """The part of each tile that is near the ROI: its corner and shape, by name."""
@@ -107,6 +113,9 @@ class Handler(BaseHTTPRequestHandler):
         self.fault = queued.pop(0) if queued else self.server.down.get(route)
         if self.fault == "silent":
             time.sleep(0.5)
+        elif self.fault == "dropped":
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            self.connection.close()
         elif self.fault == "html":
             self.reply(b"<html>Down for maintenance</html>")
         elif isinstance(self.fault, int):
@@ -118,7 +127,7 @@ class Handler(BaseHTTPRequestHandler):
         else:
             getattr(self, route)(parts, query)
 
-    do_POST = do_GET
+    do_POST = do_HEAD = do_GET
 
     def reply(self, content, status=200, headers=None):
         content = content if isinstance(content, bytes) else json.dumps(content).encode()
@@ -126,7 +135,8 @@ class Handler(BaseHTTPRequestHandler):
         for name, value in {"Content-Length": len(content), **(headers or {})}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(content[: len(content) // 2] if self.fault == "cut" else content)
+        if self.command != "HEAD":
+            self.wfile.write(content[: len(content) // 2] if self.fault == "cut" else content)
 
     def search(self, _, query):
         server = self.server
@@ -168,7 +178,7 @@ class Handler(BaseHTTPRequestHandler):
     def blob(self, parts, query):
         if "sig" not in query:
             return self.reply(b"PublicAccessNotPermitted", 409)
-        if query["sig"] in self.server.revoked or not query["sig"].startswith(f"{SECRET}="):
+        if not query["sig"].startswith(f"{SECRET}="):
             return self.reply(b"AuthenticationFailed", 403)
         if self.server.gate:
             self.server.gate.wait(10)
@@ -176,6 +186,8 @@ class Handler(BaseHTTPRequestHandler):
         start = datetime.strptime(day, "A%Y%j").date()
         whole = cog(parts[2][:-4], start, *self.server.tiles()[tile], stamp.startswith("2020"))
         whole = b"\0" * len(whole) if self.fault == "zeros" else whole
+        if self.command == "HEAD":
+            return self.reply(whole)
         first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
         part = whole[first : last + 1]
         self.server.blob_bytes += len(part)

@@ -4,7 +4,6 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from slopecast.models.arrays import Dates, Flags, Floats, Pixels
 
@@ -29,7 +28,7 @@ def good_vi_quality(codes: Pixels) -> Flags:
 
 
 def days_after_start(day_of_year: Pixels, start: date, composite_days: int) -> Pixels:
-    """When each pixel was seen; 0 for a day that the composite cannot hold."""
+    """Days from the composite's start until each pixel was seen; 0 for an impossible day."""
     elapsed = day_of_year - start.timetuple().tm_yday
     # December's last composite reaches into January.
     year_days = date(start.year, 12, 31).timetuple().tm_yday
@@ -43,27 +42,32 @@ def monthly_ndvi(
 ) -> pd.DataFrame:
     """Each pixel's maximum in each month, and then their mean, weighted by `area` in the ROI.
 
-    The arrays are composite x pixel, with NaN where a pixel was dropped. `filled` is `ndvi` with
-    such gaps reconstructed; `valid_fraction` counts only the area that was really seen.
+    `starts` is (composites,) and `area` is (pixels,), in any unit. The other arrays are
+    (composites, pixels). `ndvi` is NaN where a pixel was dropped, and `filled` is `ndvi` with such
+    gaps reconstructed. Gives a row a month: its last day as `date`, `ndvi`, and `valid_fraction`,
+    which is the share of the area that was really seen.
     """
     seen_on = starts.astype("datetime64[D]")[:, None] + seen_after_days.astype("timedelta64[D]")
     month = seen_on.astype("datetime64[M]")
     months = np.arange(starts.min().astype("datetime64[M]"), month.max() + 1)
     place = (month - months[0]).astype(np.int64), np.arange(len(area))
 
-    def maximum(values: Pixels) -> xr.DataArray:
+    def maximum(values: Pixels) -> Pixels:
         highest = np.full((len(months), len(area)), np.nan, np.float32)
         np.fmax.at(highest, place, values)
-        return xr.DataArray(highest, dims=("month", "pixel"))
+        return highest
+
+    def area_mean(values: Pixels | Flags) -> Floats:
+        total = np.einsum("mp,p->m", np.nan_to_num(values), area)
+        with np.errstate(invalid="ignore"):  # A month without a valid pixel is 0 / 0.
+            return np.asarray(total / np.einsum("mp,p->m", np.isfinite(values), area))
 
     observed = maximum(ndvi)
-    used = observed if filled is None else maximum(filled)
-    weights = xr.DataArray(area, dims="pixel")
     return pd.DataFrame(
         {
             "date": ((months + 1).astype("datetime64[D]") - 1).astype("datetime64[us]"),
-            "ndvi": used.weighted(weights).mean("pixel"),
-            "valid_fraction": observed.notnull().weighted(weights).mean("pixel"),
+            "ndvi": area_mean(observed if filled is None else maximum(filled)),
+            "valid_fraction": area_mean(np.isfinite(observed)),
         }
     )
 
@@ -71,6 +75,7 @@ def monthly_ndvi(
 def savitzky_golay(starts: Dates, ndvi: Pixels, causal: bool = True) -> Pixels:
     """Fill each gap from a polynomial through the pixel's valid values; those stay as they are.
 
+    `starts` is (composites,). `ndvi` and the result are (composites, pixels), with NaN for a gap.
     The fit is by least squares in true time, which is the Savitzky-Golay filter where composites
     are evenly spaced. A causal fit sees no later composite, and is a line, because it extrapolates.
     Neither kind leaves the range of the values that it was fitted to.

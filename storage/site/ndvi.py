@@ -63,7 +63,9 @@ class Services(Section):
     connections: int = Field(8, ge=1, le=32, description="How many requests run at once.")
     timeout_s: float = Field(90.0, gt=0, description="How long a silent service is waited for.")
     retries: int = Field(3, ge=0, le=10, description="How often a failed request is repeated.")
-    backoff_s: float = Field(1.0, ge=0, description="The first pause. Each later one is double.")
+    backoff_s: float = Field(
+        1.0, ge=0, description="The pauses between retries start near this, and double."
+    )
     deadline_s: float = Field(
         900.0,
         gt=0,
@@ -117,8 +119,9 @@ class NdviSource(Product):
     services: Services = Services()
 
     def product_of(self, file_name: str) -> Product:
-        name = file_name.casefold()
-        return next((each for word, each in self.products.items() if word.casefold() in name), self)
+        """The first of `products` whose word the name contains, or else this section itself."""
+        words = (word for word in self.products if word.casefold() in file_name.casefold())
+        return next((self.products[word] for word in words), self)
 
     @field_validator("path")
     @classmethod

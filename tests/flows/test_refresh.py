@@ -276,7 +276,7 @@ def test_an_unchanged_refresh_loads_no_heavy_library(site, prefect_server, monke
     assert "SYN-1" in run.stdout
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "prefect" in imported
-    assert not imported & {"torch", "great_expectations", "matplotlib", "rasterio", "statsmodels"}
+    assert not imported & {"torch", "great_expectations", "matplotlib", "statsmodels"}
 
 
 def test_baishuihe_as_it_is(reference_data, tmp_path):

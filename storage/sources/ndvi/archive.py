@@ -12,49 +12,54 @@ import numpy as np
 from slopecast.models.arrays import Weights
 from slopecast.storage.store.store import Outputs, Store
 
-from .patch import Grid, Label, Patch
+from .patch import BandLabel, Patch, PixelGrid
 
-# Passes items through while it shows how many of the total are done.
+# Takes items, their number and a description. Yields the items, and shows how many are done.
 Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
 
 
 @dataclass(frozen=True)
-class Entry:
+class ArchiveEntry:
     """What came of reading one file, or of fetching one composite."""
 
     patches: list[Patch] = field(default_factory=list)
     # Changes when the file does.
-    stamp: str = ""
+    version: str = ""
+    # Why the file could not be read, and the remedy.
     problem: str = ""
 
 
 class Archive:
-    """Entries by name. They are saved a year to an object, so a new month rewrites little."""
+    """`entries` by a file's path or a composite's id, as they were last saved under `key`."""
 
     def __init__(self, store: Store, key: str) -> None:
         self._store, self._key = store, key
         self._refs = store.recall(key) or {}
-        self.entries = dict(each for ref in self._refs.values() for each in _unpack(store.get(ref)))
-        self._saved = self._identities()
+        self.entries = dict(pair for ref in self._refs.values() for pair in _unpack(store.get(ref)))
+        self._saved_versions = self._versions()
 
     @property
     def patches(self) -> list[Patch]:
+        """The patches of all entries, in the order of the entries' names."""
         return [patch for name in sorted(self.entries) for patch in self.entries[name].patches]
 
     def save(self) -> Outputs:
-        if self._identities() != self._saved:
-            years: dict[str, dict[str, Entry]] = defaultdict(dict)
+        """Store any changes, and give the refs. An object holds a year, so few are rewritten."""
+        if self._versions() != self._saved_versions:
+            years: dict[str, dict[str, ArchiveEntry]] = defaultdict(dict)
             for name, entry in sorted(self.entries.items()):
                 years[str(entry.patches[0].label.start.year if entry.patches else 0)][name] = entry
             packed = {year: _pack(entries) for year, entries in sorted(years.items())}
-            self._refs, self._saved = self._store.remember(self._key, packed), self._identities()
+            self._refs = self._store.remember(self._key, packed)
+            self._saved_versions = self._versions()
         return self._refs
 
-    def _identities(self) -> dict[str, tuple[str, str]]:
-        return {name: (entry.stamp, entry.problem) for name, entry in self.entries.items()}
+    def _versions(self) -> dict[str, tuple[str, str]]:
+        return {name: (entry.version, entry.problem) for name, entry in self.entries.items()}
 
 
-def _pack(entries: dict[str, Entry]) -> Weights:
+def _pack(entries: dict[str, ArchiveEntry]) -> Weights:
+    """A numbered array for each patch, and all else as JSON in the array `index`."""
     arrays: Weights = {}
     index = []
     for name, entry in entries.items():
@@ -62,20 +67,20 @@ def _pack(entries: dict[str, Entry]) -> Weights:
         for patch in entry.patches:
             patches.append(vars(patch) | {"values": str(len(arrays))})
             arrays[str(len(arrays))] = patch.values
-        index.append([name, entry.stamp, entry.problem, patches])
+        index.append([name, entry.version, entry.problem, patches])
     return arrays | {"index": np.frombuffer(json.dumps(index, default=str).encode(), np.uint8)}
 
 
-def _unpack(arrays: Weights) -> Iterator[tuple[str, Entry]]:
+def _unpack(arrays: Weights) -> Iterator[tuple[str, ArchiveEntry]]:
     def patch(fields: dict[str, Any]) -> Patch:
         layer, start, *names = fields.pop("label")
         crs, transform, *shape = fields.pop("grid")
         return Patch(
-            label=Label(layer, date.fromisoformat(start), *names),
-            grid=Grid(crs, tuple(transform), *shape),
+            label=BandLabel(layer, date.fromisoformat(start), *names),
+            grid=PixelGrid(crs, tuple(transform), *shape),
             values=arrays[fields.pop("values")],
             **fields,
         )
 
-    for name, stamp, problem, patches in json.loads(arrays["index"].tobytes()):
-        yield name, Entry([patch(each) for each in patches], stamp, problem)
+    for name, version, problem, patches in json.loads(arrays["index"].tobytes()):
+        yield name, ArchiveEntry(list(map(patch, patches)), version, problem)

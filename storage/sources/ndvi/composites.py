@@ -1,25 +1,29 @@
 """Turn stored patches into composites of NDVI: masked, scaled once, and on one grid."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
-from typing import Any
 
 import numpy as np
 from rasterio import Affine
 from rasterio.warp import Resampling, reproject
 
-from slopecast.models.arrays import Pixels
+from slopecast.models.arrays import Flags, Pixels
 from slopecast.models.findings import Finding, some_of
 from slopecast.models.record.ndvi import days_after_start, good_vi_quality, is_already_scaled
 from slopecast.storage.site.ndvi import NdviSource, Product
 
-from .patch import Grid, Layer, Patch, UnusableRasterError
-from .report import finding
+from .patch import Layer, Patch, PixelGrid, ndvi_finding
 
 _MODIS_SCALE = 1e-4
 # No tag, the multiplier of AppEEARS, and the divisor that HDF granules and their copies carry.
-_MODIS_TAGS = (1.0, 1e-4, 1e4)
+_MODIS_SCALE_TAGS = (1.0, 1e-4, 1e4)
+_WARNINGS = {
+    "scale": "8-bit values cannot be MODIS NDVI, so the run goes on without them. "
+    "Set the product's `scale` and `offset`.",
+    "quality": "unlike other dates, no quality layer was found, so cloud and snow are not masked. "
+    "Add the reliability or VI Quality file.",
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Composite:
 
     product: str
     start: date
+    # (height, width), with NaN where a pixel was dropped.
     ndvi: Pixels
     # How many days after the start each pixel was seen; 0 where that is unknown.
     seen_after_days: Pixels
@@ -35,52 +40,62 @@ class Composite:
 
 def build_composites(
     patches: list[Patch], source: NdviSource
-) -> tuple[list[Composite], Grid | None, list[Finding]]:
-    """The composites in order of date, all on the grid of the earliest, which later ones keep."""
+) -> tuple[list[Composite], PixelGrid | None, list[Finding]]:
+    """The composites in order of date, their common grid, and findings on scales and masks.
+
+    The grid is that of the earliest composite, so later ones never change it. It is None where
+    there are no composites.
+    """
     composites: dict[tuple[date, str], Composite] = {}
     grid = None
-    unscalable, unmasked, masked_products = defaultdict(list), [], set()
+    unscalable, unmasked, masked_products = [], [], set()
     for patch, layers in _with_layers(patches):
         product = source.product_of(patch.file_name)
-        try:
-            ndvi = _scaled(patch, product)
-        except UnusableRasterError as error:
-            unscalable[str(error)].append(patch.file_name)
+        if (ndvi := _to_ndvi(patch, product)) is None:
+            unscalable.append(patch.file_name)
             continue
-        grid = grid or patch.grid
-        good = _good_pixels(layers, product) if source.mask_quality else None
-        if good is None:
-            unmasked.append(patch)
-        else:
+        if source.mask_quality and (good := _good_pixels(layers, product)) is not None:
             ndvi[~good] = np.nan
             masked_products.add(patch.label.product)
-        seen = np.zeros_like(ndvi)
+        else:
+            unmasked.append(patch)
+        days = np.zeros_like(ndvi)
         if source.use_day_of_year and "day_of_year" in layers:
-            seen = days_after_start(layers["day_of_year"], patch.label.start, source.composite_days)
-        ndvi = on_grid(ndvi, patch.grid, grid, Resampling.average)
-        seen = np.nan_to_num(on_grid(seen, patch.grid, grid))
-        key = patch.label.start, patch.label.product
-        if other := composites.get(key):
-            keep = np.isnan(ndvi) | (other.ndvi >= ndvi)
-            ndvi, seen = (
-                np.where(keep, other.ndvi, ndvi),
-                np.where(keep, other.seen_after_days, seen),
-            )
-        composites[key] = Composite(patch.label.product, patch.label.start, ndvi, seen)
-    findings = [
-        finding("scale", "warning", f"{some_of(sorted(set(names)))}: {problem}.")
-        for problem, names in unscalable.items()
-    ]
-    if lacking := {each.file_name for each in unmasked if each.label.product in masked_products}:
-        message = (
-            f"{some_of(sorted(lacking))}: unlike other dates, no quality layer was found, so "
-            "cloud and snow are not masked. Add the reliability or VI Quality file."
+            days = days_after_start(layers["day_of_year"], patch.label.start, source.composite_days)
+        grid = grid or patch.grid
+        tile = Composite(
+            patch.label.product,
+            patch.label.start,
+            resample(ndvi, patch.grid, grid, Resampling.average),
+            np.nan_to_num(resample(days, patch.grid, grid)),
         )
-        findings.append(finding("quality", "warning", message))
+        key = tile.start, tile.product
+        composites[key] = _mosaic(composites[key], tile) if key in composites else tile
+    unlike_others = [
+        patch.file_name for patch in unmasked if patch.label.product in masked_products
+    ]
+    findings = [
+        ndvi_finding(check, "warning", f"{some_of(sorted(set(names)))}: {_WARNINGS[check]}")
+        for check, names in (("scale", unscalable), ("quality", unlike_others))
+        if names
+    ]
     return list(composites.values()), grid, findings
 
 
-def on_grid(values: Pixels, grid: Grid, target: Grid, method: Any = Resampling.nearest) -> Pixels:
+def _mosaic(first: Composite, second: Composite) -> Composite:
+    """Join two tiles of one composite. Where both have a pixel, the greener one counts."""
+    use_first = np.isnan(second.ndvi) | (first.ndvi >= second.ndvi)
+    return replace(
+        first,
+        ndvi=np.where(use_first, first.ndvi, second.ndvi),
+        seen_after_days=np.where(use_first, first.seen_after_days, second.seen_after_days),
+    )
+
+
+def resample(
+    values: Pixels, grid: PixelGrid, target: PixelGrid, method: Resampling = Resampling.nearest
+) -> Pixels:
+    """Move values from `grid` to `target`. NaN is no data, in both."""
     if grid == target or _coincide(grid, target):
         return values
     result = np.full((target.height, target.width), np.nan, np.float32)
@@ -98,7 +113,7 @@ def on_grid(values: Pixels, grid: Grid, target: Grid, method: Any = Resampling.n
     return result
 
 
-def _coincide(grid: Grid, target: Grid) -> bool:
+def _coincide(grid: PixelGrid, target: PixelGrid) -> bool:
     """Sources round the corners of one grid differently, and spell its CRS differently."""
     shift = ~Affine(*target.transform) @ Affine(*grid.transform)
     return grid[2:] == target[2:] and bool(shift.almost_equals(Affine.identity(), precision=1e-3))
@@ -116,14 +131,15 @@ def _with_layers(patches: list[Patch]) -> list[tuple[Patch, dict[Layer, Pixels]]
         for patch in versions:
             if patch.label.produced == versions[-1].label.produced:
                 layers = {
-                    each.label.layer: on_grid(each.values, each.grid, patch.grid)
-                    for each in granule
+                    band.label.layer: resample(band.values, band.grid, patch.grid)
+                    for band in granule
                 }
                 paired.append((patch, layers))
     return paired
 
 
-def _scaled(patch: Patch, product: Product) -> Pixels:
+def _to_ndvi(patch: Patch, product: Product) -> Pixels | None:
+    """Scaled exactly once, with NaN for fill and values out of range. None if no scale fits."""
     stored = patch.values.copy()
     for fill in product.fill:
         stored[stored == np.float32(fill)] = np.nan
@@ -131,13 +147,10 @@ def _scaled(patch: Patch, product: Product) -> Pixels:
         scale, offset = 1.0, 0.0
     elif product.scale:
         scale, offset = product.scale, product.offset
-    elif all(abs(patch.scale / tag - 1) > 1e-6 for tag in _MODIS_TAGS):
+    elif all(abs(patch.scale / tag - 1) > 1e-6 for tag in _MODIS_SCALE_TAGS):
         scale, offset = patch.scale, patch.offset
     elif patch.dtype.endswith("int8"):
-        raise UnusableRasterError(
-            "8-bit values cannot be MODIS NDVI, so the run goes on without them. "
-            "Set the product's `scale` and `offset`"
-        )
+        return None
     else:
         scale, offset = _MODIS_SCALE, 0.0
     ndvi = stored * np.float32(scale) + np.float32(offset)
@@ -147,7 +160,7 @@ def _scaled(patch: Patch, product: Product) -> Pixels:
     return ndvi
 
 
-def _good_pixels(layers: dict[Layer, Pixels], product: Product) -> Any:
+def _good_pixels(layers: dict[Layer, Pixels], product: Product) -> Flags | None:
     if "reliability" in layers:
         return np.isin(layers["reliability"], product.good_reliability)
     return good_vi_quality(layers["vi_quality"]) if "vi_quality" in layers else None

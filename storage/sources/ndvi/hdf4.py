@@ -9,15 +9,17 @@ from pyhdf.SD import SD
 
 from slopecast.storage.site.ndvi import NdviSource
 
+from .modis import SINUSOIDAL
 from .names import label_bands
-from .patch import SINUSOIDAL, Grid, Patch, UnusableRasterError
-from .rasters import DAMAGED, OffRasterError
+from .patch import Patch, PixelGrid, UnusableRasterError
+from .rasters import DAMAGED
 from .roi import Roi
 
 
-def read_hdf4(path: str, roi: Roi, source: NdviSource, local_copy: str) -> list[Patch]:
+def read_hdf4(path: str, location: str, roi: Roi, source: NdviSource) -> list[Patch]:
+    """A patch for each useful layer. The file called `path` lies at `location`."""
     try:
-        granule = SD(local_copy)
+        granule = SD(location)
         try:
             return _patches(granule, path, roi, source)
         finally:
@@ -28,20 +30,21 @@ def read_hdf4(path: str, roi: Roi, source: NdviSource, local_copy: str) -> list[
 
 
 def _patches(granule: SD, path: str, roi: Roi, source: NdviSource) -> list[Patch]:
-    whole = _grid(granule)
-    if not (cut := roi.cut(whole)):
-        raise OffRasterError
+    grid = _grid(granule)
+    window = roi.required_window(grid)
     layers = list(granule.datasets())
     patches = []
     for position, label in label_bands(path, layers, source).items():
         layer = granule.select(layers[position])
-        values = layer[cut.inside.toslices()]
-        pixels = cut.pad(np.where(values == layer.attributes().get("_FillValue"), np.nan, values))
-        patches.append(Patch(label, PurePosixPath(path).name, whole.tile, cut.grid, pixels))
+        values = layer[window.on_raster.toslices()]
+        pixels = window.pad(
+            np.where(values == layer.attributes().get("_FillValue"), np.nan, values)
+        )
+        patches.append(Patch(label, PurePosixPath(path).name, grid.tile, window.grid, pixels))
     return patches
 
 
-def _grid(granule: SD) -> Grid:
+def _grid(granule: SD) -> PixelGrid:
     structure = granule.attributes().get("StructMetadata.0", "")
     found = re.search(
         r"XDim=(\d+)\s+YDim=(\d+)\s+UpperLeftPointMtrs=\((.+),(.+)\)\s+"
@@ -52,4 +55,4 @@ def _grid(granule: SD) -> Grid:
         raise UnusableRasterError("it is not a MODIS sinusoidal granule. Convert it to GeoTIFF")
     width, height, west, north, east, south = map(float, found.groups())
     transform = (east - west) / width, 0.0, west, 0.0, (south - north) / height, north
-    return Grid(SINUSOIDAL, transform, int(height), int(width))
+    return PixelGrid(SINUSOIDAL, transform, int(height), int(width))

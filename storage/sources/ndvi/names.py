@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from slopecast.storage.site.ndvi import NdviSource
 
-from .patch import Label, Layer, UnusableRasterError
+from .patch import BandLabel, Layer, UnusableRasterError
 from .schedule import composite_starts
 
 _WORD = r"(?<![a-z])(?:{})(?![a-z])"
@@ -41,8 +41,12 @@ _PRODUCED = re.compile(r"\.\d{3}\.(\d{13})(?!\d)")
 
 def label_bands(
     path: str, bands: Sequence[str], source: NdviSource, times: Sequence[date] = ()
-) -> dict[int, Label]:
-    """The useful bands by position, from their names, their `times` and the file's name."""
+) -> dict[int, BandLabel]:
+    """A label for each useful band, by its position from 0.
+
+    `bands` are the bands' names, which may be empty. A band's date comes from `times`, its name,
+    the file's name or the settings for undated stacks: whichever is the first to give one.
+    """
     file_name = PurePosixPath(path).name
     layers = {
         position: layer
@@ -59,13 +63,14 @@ def label_bands(
     }
 
 
-def label_of(name: str, layer: Layer, start: date) -> Label:
+def label_of(name: str, layer: Layer, start: date) -> BandLabel:
+    """Add the product and the production time that a granule's name holds, if it does."""
     product, produced = _PRODUCT.search(name), _PRODUCED.search(name)
-    return Label(layer, start, product[0] if product else "", produced[1] if produced else "")
+    return BandLabel(layer, start, product[0] if product else "", produced[1] if produced else "")
 
 
 def layer_of(*names: str) -> Layer | None:
-    """The first name that tells. Where none does, the raster is taken for NDVI."""
+    """By the first name that tells: None for a layer of no use, and NDVI where none tells."""
     for name in filter(None, names):
         for pattern, layer in _LAYERS:
             if re.search(pattern, name.lower()):
@@ -79,7 +84,7 @@ def date_in(name: str, date_format: str | None = None) -> date | None:
     matches = [match for pattern in patterns if (match := pattern.search(name))]
     if not matches:
         return None
-    match = min(matches, key=lambda each: each.start())
+    match = min(matches, key=re.Match.start)
     parts = {code: int(digits) for code, digits in match.groupdict().items()}
     try:
         day = date(parts["Y"], parts.get("m", 1), parts.get("d", 1))

@@ -1,94 +1,111 @@
 """MODIS composites from the ORNL DAAC web service, which serves subsets as JSON."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from datetime import date
-from typing import Any
+from itertools import groupby
 
 import numpy as np
+from pydantic import BaseModel, PositiveFloat, PositiveInt
 
 from .archive import Progress
-from .patch import MODIS_LAYERS, SINUSOIDAL, Grid, Label, Patch
-from .region import PIXEL_M, Region
-from .schedule import Slot
-from .service import Service, ServiceError
+from .modis import LAYERS, PIXEL_M, SINUSOIDAL, CompositeId, reach_m
+from .patch import BandLabel, Patch, PixelGrid
+from .roi import Roi
+from .service import WRONG_FORMAT, Service, ServiceError
 
 _DATES_A_REQUEST = 10
 _PIXELS_A_KM = 4
 _MAX_KM = 100
 
 
-def fetch(
-    service: Service, region: Region, slots: list[Slot], progress: Progress
+class _Date(BaseModel):
+    calendar_date: date
+
+
+class _DatesReply(BaseModel):
+    dates: list[_Date]
+
+
+class _Band(_Date):
+    band: str
+    proc_date: str | int
+    # Row by row from the north-west.
+    data: list[float | None]
+
+
+class _SubsetReply(BaseModel):
+    # The outer corner of the south-west pixel, in sinusoidal metres.
+    xllcorner: float
+    yllcorner: float
+    cellsize: PositiveFloat
+    nrows: PositiveInt
+    ncols: PositiveInt
+    subset: list[_Band]
+
+
+def fetch_composites(
+    service: Service, roi: Roi, wanted: list[CompositeId], progress: Progress
 ) -> Iterable[list[Patch]]:
-    """The patches of the composites that the service has, ten dates at a time."""
-    products = sorted({slot.product for slot in slots})
-    wanted = set(slots)
-    listed = service.each(lambda product: _listed(service, region, product), products)
-    batches = sorted((each for dates in listed for each in _batches(dates, wanted)), reverse=True)
-    subsets = service.each(lambda batch: _subset(service, region, batch), batches)
+    """The patches of the wanted composites that the service has, ten dates at a time."""
+    products = sorted({composite.product for composite in wanted})
+    offers = service.map(lambda product: _offered(service, roi, product), products)
+    batches = [batch for offered in offers for batch in _batches(offered, set(wanted))]
+    batches.sort(reverse=True)
+    subsets = service.map(lambda batch: _fetch_subset(service, roi, batch), batches)
     return progress(subsets, len(batches), f"NDVI from {service.name}")
 
 
-def _listed(service: Service, region: Region, product: str) -> list[Slot]:
-    def request() -> list[Slot]:
-        dates = _reply(service, f"{product}/dates", region.centre)["dates"]
-        return sorted(Slot(date.fromisoformat(each["calendar_date"]), product) for each in dates)
-
-    return service.patiently(request)
+def _offered(service: Service, roi: Roi, product: str) -> list[CompositeId]:
+    reply = service.get(_url(service, product, "dates"), _DatesReply, roi.centre)
+    return sorted(CompositeId(day.calendar_date, product) for day in reply.dates)
 
 
-def _batches(listed: list[Slot], wanted: set[Slot]) -> list[list[Slot]]:
+def _batches(offered: list[CompositeId], wanted: set[CompositeId]) -> list[list[CompositeId]]:
     """A request is for a span of dates, so it takes in only neighbours that are all wanted."""
-    batches: list[list[Slot]] = [[]]
-    for slot in listed:
-        if slot not in wanted or len(batches[-1]) == _DATES_A_REQUEST:
-            batches.append([])
-        if slot in wanted:
-            batches[-1].append(slot)
-    return [batch for batch in batches if batch]
+    spans = [list(span) for is_wanted, span in groupby(offered, wanted.__contains__) if is_wanted]
+    size = _DATES_A_REQUEST
+    return [span[first : first + size] for span in spans for first in range(0, len(span), size)]
 
 
-def _subset(service: Service, region: Region, batch: list[Slot]) -> list[Patch]:
+def _fetch_subset(service: Service, roi: Roi, batch: list[CompositeId]) -> list[Patch]:
     # The subset is centred on the pixel that holds the ROI's centre.
-    across_km, along_km = np.ceil((region.reach_m / PIXEL_M + 1) / _PIXELS_A_KM).astype(int)
+    across_km, along_km = np.ceil((reach_m(roi) / PIXEL_M + 1) / _PIXELS_A_KM).astype(int)
     if max(across_km, along_km) > _MAX_KM:
         raise ServiceError(f"`roi` reaches beyond its limit of {_MAX_KM} km")
     # With no `band`, one reply holds NDVI and its quality layers alike.
-    query = region.centre | {
+    query = roi.centre | {
         "startDate": f"A{batch[0].start:%Y%j}",
         "endDate": f"A{batch[-1].start:%Y%j}",
         "kmLeftRight": across_km,
         "kmAboveBelow": along_km,
     }
     product = batch[0].product
-    return service.patiently(
-        lambda: _patches(_reply(service, f"{product}/subset", query), product, region)
-    )
+    reply = service.get(_url(service, product, "subset"), _SubsetReply, query)
+    return _patches(reply, product, roi)
 
 
-def _reply(service: Service, path: str, query: dict[str, Any]) -> Any:
-    url = f"{service.settings.ornl_url.rstrip('/')}/{path}"
-    return service.get(url, params=query, headers={"Accept": "application/json"}).json()
+def _url(service: Service, product: str, route: str) -> str:
+    return f"{service.settings.ornl_url.rstrip('/')}/{product}/{route}"
 
 
-def _patches(reply: dict[str, Any], product: str, region: Region) -> list[Patch]:
-    size, height, width = float(reply["cellsize"]), int(reply["nrows"]), int(reply["ncols"])
-    # The corner is the outer edge of the south-west pixel, and rows run from the north.
-    west, north = float(reply["xllcorner"]), float(reply["yllcorner"]) + height * size
-    cut = region.roi.cut(Grid(SINUSOIDAL, (size, 0.0, west, 0.0, -size, north), height, width))
-    if not cut:
+def _patches(reply: _SubsetReply, product: str, roi: Roi) -> list[Patch]:
+    size_m, shape = reply.cellsize, (reply.nrows, reply.ncols)
+    transform = size_m, 0.0, reply.xllcorner, 0.0, -size_m, reply.yllcorner + reply.nrows * size_m
+    if not (window := roi.window(PixelGrid(SINUSOIDAL, transform, *shape))):
         raise ServiceError("a subset of another place")
-    composites = defaultdict(list)
-    for band in reply["subset"]:
-        if layer := MODIS_LAYERS.get(band["band"]):
-            slot = Slot(date.fromisoformat(band["calendar_date"]), product)
-            values = np.array(band["data"], np.float32).reshape(height, width)
-            label = Label(layer, slot.start, product, str(band["proc_date"]))
-            pixels = cut.pad(values[cut.inside.toslices()])
-            composites[slot].append(Patch(label, f"{slot} (ORNL)", "subset", cut.grid, pixels))
-    if any(
-        len({each.label.layer for each in it}) < len(MODIS_LAYERS) for it in composites.values()
-    ):
+    bands = [band for band in reply.subset if band.band in LAYERS]
+    if any(count < len(LAYERS) for count in Counter(band.calendar_date for band in bands).values()):
         raise ServiceError("a subset that lacks a layer")
-    return [patch for patches in composites.values() for patch in patches]
+    if any(len(band.data) != reply.nrows * reply.ncols for band in bands):
+        raise ServiceError(WRONG_FORMAT)
+    return [
+        Patch(
+            BandLabel(LAYERS[band.band], band.calendar_date, product, str(band.proc_date)),
+            f"{CompositeId(band.calendar_date, product)} (ORNL)",
+            "subset",
+            window.grid,
+            window.pad(np.array(band.data, np.float32).reshape(shape)[window.on_raster.toslices()]),
+        )
+        for band in bands
+    ]

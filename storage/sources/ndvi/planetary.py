@@ -3,101 +3,57 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import partial
-from typing import NamedTuple
-
-from pystac_client import ItemSearch
-from pystac_client.exceptions import APIError
-from pystac_client.stac_api_io import StacApiIO
+from itertools import groupby
 
 from .archive import Progress
+from .modis import LAYERS, CompositeId, tiles_under
 from .names import date_in, label_of
-from .patch import MODIS_LAYERS, Patch, UnusableRasterError
-from .region import Region
-from .schedule import Slot
-from .service import Service, ServiceError
-from .signing import SignedStorage
+from .patch import Patch
+from .roi import Roi
+from .service import Service
+from .stac import StacItem, can_sign, read_asset, search_items
 
 _COLLECTION = "modis-13Q1-061"
-_ITEM_ID = re.compile(r"(M[OY]D13Q1)\.A\d{7}\.(h\d\dv\d\d)\.")
-# Footprints in the catalogue are simplified, so a site at a tile's edge may fall outside one.
-_SEARCH_MARGIN_DEGREES = 0.05
+# The id is the one thing to go by: `datetime` is null, and `platform` may be empty.
+_ITEM_ID = re.compile(r"(?P<product>M[OY]D13Q1)\.A\d{7}\.(?P<tile>h\d\dv\d\d)\.")
 
 
-class Granule(NamedTuple):
-    name: str
-    slot: Slot
-    tile: str
-    hrefs: dict[str, str]
-
-
-def fetch(
-    service: Service, region: Region, slots: list[Slot], progress: Progress
+def fetch_composites(
+    service: Service, roi: Roi, wanted: list[CompositeId], progress: Progress
 ) -> Iterable[list[Patch]]:
-    """The patches of each composite for which the catalogue has every tile of the ROI."""
-    years = defaultdict(list)
-    for slot in slots:
-        years[slot.start.year].append(slot)
-    found: dict[Slot, dict[str, Granule]] = defaultdict(dict)
-    for granules in service.each(lambda year: _search(service, region, year), [*years.values()]):
-        # A name ends in its production stamp, so the newest reprocessing comes last and stays.
-        for granule in sorted(granules, key=lambda each: each.name):
-            found[granule.slot][granule.tile] = granule
-    complete = [slot for slot in slots if found[slot].keys() >= region.tiles]
-    storage = SignedStorage(service)
+    """The patches of each wanted composite for which the catalogue has every tile of the ROI."""
+    items, tiles = _items_by_tile(service, roi, wanted), tiles_under(roi)
+    complete = [composite for composite in wanted if items[composite].keys() >= set(tiles)]
+    token_url = service.settings.token_url
 
-    def read(slot: Slot) -> list[Patch]:
-        granules = [found[slot][tile] for tile in sorted(region.tiles)]
-        return [patch for each in granules for patch in _read(each, region, storage)]
-
-    return progress(service.each(read, complete), len(complete), f"NDVI from {service.name}")
-
-
-def _search(service: Service, region: Region, slots: list[Slot]) -> list[Granule]:
-    client = StacApiIO(timeout=service.settings.timeout_s)
-    client.session = service.session
-    west, south, east, north = region.bounds
-    margin = _SEARCH_MARGIN_DEGREES
-    search = ItemSearch(
-        f"{service.settings.stac_url.rstrip('/')}/search",
-        stac_io=client,
-        collections=[_COLLECTION],
-        bbox=[max(west - margin, -180), south - margin, min(east + margin, 180), north + margin],
-        datetime=f"{min(slots).start}/{max(slots).start}",
-        limit=100,
-    )
-
-    def request() -> list[Granule]:
-        try:
-            items = list(search.items_as_dicts())
-        except APIError as error:
-            status = getattr(error, "status_code", None)
-            raise ServiceError(f"status {status}" if status else "no answer", status) from None
-        # The id is the one thing to go by: `datetime` is null, and `platform` may be empty.
+    def read(composite: CompositeId) -> list[Patch]:
         return [
-            Granule(
-                item["id"],
-                Slot(start, match[1]),
-                match[2],
-                {key: item["assets"][key]["href"] for key in MODIS_LAYERS},
+            patch
+            for item in (items[composite][tile] for tile in tiles)
+            for key, layer in LAYERS.items()
+            for patch in read_asset(
+                service, token_url, item, key, label_of(item.id, layer, composite.start), roi
             )
-            for item in items
-            if (match := _ITEM_ID.match(item["id"]))
-            and (start := date_in(item["id"]))
-            and item["assets"].keys() >= MODIS_LAYERS.keys()
         ]
 
-    return service.patiently(request)
+    if not complete or not can_sign(service, token_url):
+        return []
+    return progress(service.map(read, complete), len(complete), f"NDVI from {service.name}")
 
 
-def _read(granule: Granule, region: Region, storage: SignedStorage) -> list[Patch]:
-    from .cog import read_cog
-
-    patches = []
-    for key, href in granule.hrefs.items():
-        label = label_of(granule.name, MODIS_LAYERS[key], granule.slot.start)
-        try:
-            patches += read_cog(partial(storage.read, href), granule.name, label, region.roi)
-        except UnusableRasterError as error:
-            raise ServiceError(f"{granule.name}: {error}") from None
-    return patches
+def _items_by_tile(
+    service: Service, roi: Roi, wanted: list[CompositeId]
+) -> dict[CompositeId, dict[str, StacItem]]:
+    """One search a year, so that a few gaps in a long record do not list all of it."""
+    years = [list(year) for _, year in groupby(wanted, lambda composite: composite.start.year)]
+    items: dict[CompositeId, dict[str, StacItem]] = defaultdict(dict)
+    for found in service.map(
+        lambda year: search_items(service, [_COLLECTION], roi, min(year)[0], max(year)[0]),
+        years,
+    ):
+        # An id ends in its production time, so the newest reprocessing comes last and stays.
+        for item in sorted(found, key=lambda item: item.id):
+            match, start = _ITEM_ID.match(item.id), date_in(item.id)
+            if match and start and item.assets.keys() >= LAYERS.keys():
+                items[CompositeId(start, match["product"])][match["tile"]] = item
+    return items

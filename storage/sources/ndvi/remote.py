@@ -1,4 +1,4 @@
-"""Bring the archive up to date from the services, fetching only the composites that it lacks.
+"""Bring an archive up to date from the services, fetching only the composites that it lacks.
 
 A stored composite is never fetched again, so a later reprocessing does not change the past.
 """
@@ -11,80 +11,85 @@ import pandas as pd
 
 from slopecast.models.findings import Finding, some_of
 from slopecast.storage.site.ndvi import NdviSource
+from slopecast.storage.sources.http import http_session
 
-from .archive import Archive, Entry, Progress
-from .patch import MAX_TOTAL_PIXELS, Patch, count_pixels
-from .region import Region
-from .report import finding
-from .schedule import MODIS_DAYS, Slot, modis_slots
+from . import ornl, planetary
+from .archive import Archive, ArchiveEntry, Progress
+from .modis import COMPOSITE_DAYS, CompositeId, composite_ids
+from .patch import MAX_TOTAL_PIXELS, Patch, count_pixels, ndvi_finding
+from .roi import Roi
+from .service import Service
 
 # A killed run loses no more than this many replies.
 _SAVE_EVERY = 100
 
 
-def wanted_slots(source: NdviSource, start: date, clock: date, local: list[Patch]) -> list[Slot]:
+def wanted_composites(
+    source: NdviSource, start: date, clock: date, from_files: list[Patch]
+) -> list[CompositeId]:
     """The composites of the record's months that can exist by now, and that no file holds."""
     # The first forecast uses a month from before the first reading.
     first = (pd.Period(start, "M") - 2).start_time.date()
-    newest = datetime.now(UTC).date() - timedelta(MODIS_DAYS)
+    newest = datetime.now(UTC).date() - timedelta(COMPOSITE_DAYS)
     last = min(pd.Period(clock, "M").end_time.date(), newest)
-    in_files = {_slot(patch) for patch in local if patch.label.layer == "ndvi"}
-    return [slot for slot in modis_slots(source, first, last) if slot not in in_files]
+    in_files = {_composite_of(patch) for patch in from_files if patch.label.layer == "ndvi"}
+    return sorted(set(composite_ids(source.satellites, first, last)) - in_files, reverse=True)
 
 
 def update_from_services(
-    archive: Archive, slots: list[Slot], region: Region, source: NdviSource, progress: Progress
+    archive: Archive,
+    wanted: list[CompositeId],
+    roi: Roi,
+    source: NdviSource,
+    progress: Progress,
 ) -> tuple[list[Patch], list[Finding]]:
-    """The patches of those slots that are stored or could be fetched, and any faults."""
+    """The patches of the wanted composites, oldest first, and a finding if a service failed."""
 
-    def lacking() -> list[Slot]:
-        return [slot for slot in slots if str(slot) not in archive.entries]
+    def missing() -> list[CompositeId]:
+        return [composite for composite in wanted if str(composite) not in archive.entries]
 
+    settings, failures = source.services, []
     names = ["Planetary Computer"] if source.source == "planetary-computer" else []
-    if source.source == "ornl" or source.services.fill_gaps:
+    if source.source == "ornl" or settings.fill_gaps:
         names.append("ORNL")
-    faults = []
     for name in names:
-        if missing := lacking():
-            from . import ornl, planetary
-            from .service import Service
-
-            service = Service(name, source.services)
-            with service.session:
-                client = ornl if name == "ORNL" else planetary
-                _keep(archive, client.fetch(service, region, missing, progress))
+        if missing():
+            fetch = ornl.fetch_composites if name == "ORNL" else planetary.fetch_composites
+            with http_session(settings.retries, settings.backoff_s, settings.connections) as http:
+                service = Service(name, settings, http)
+                _add_replies(archive, fetch(service, roi, missing(), progress))
             if service.faults:
-                faults.append(f"{name} failed: {some_of(sorted(set(service.faults)))}.")
-    stored = [archive.entries.get(str(slot), Entry()) for slot in reversed(slots)]
-    patches = [patch for entry in stored for patch in entry.patches]
-    return patches, [_outage(" ".join(faults), lacking(), patches)] if faults else []
+                failures.append(f"{name} failed: {some_of(sorted(service.faults))}.")
+    entries = [archive.entries.get(str(composite), ArchiveEntry()) for composite in wanted[::-1]]
+    patches = [patch for entry in entries for patch in entry.patches]
+    return patches, [_outage(" ".join(failures), missing(), patches)] if failures else []
 
 
-def _keep(archive: Archive, replies: Iterable[list[Patch]]) -> None:
+def _add_replies(archive: Archive, replies: Iterable[list[Patch]]) -> None:
     pixels = count_pixels(archive.patches)
     for count, patches in enumerate(replies, 1):
         composites = defaultdict(list)
         for patch in patches:
-            composites[str(_slot(patch))].append(patch)
-        pixels += count_pixels(patches)
+            composites[str(_composite_of(patch))].append(patch)
         for name, layers in composites.items():
-            archive.entries.setdefault(name, Entry(layers))
+            archive.entries.setdefault(name, ArchiveEntry(layers))
+        pixels += count_pixels(patches)
         if pixels > MAX_TOTAL_PIXELS:
             break  # The caller refuses an archive of this size.
         if count % _SAVE_EVERY == 0:
             archive.save()
 
 
-def _outage(faults: str, lacking: list[Slot], patches: list[Patch]) -> Finding:
-    if not lacking:
-        return finding("service", "note", f"{faults} ORNL gave all that was missing.")
+def _outage(failures: str, missing: list[CompositeId], patches: list[Patch]) -> Finding:
+    if not missing:
+        return ndvi_finding("service", "note", f"{failures} ORNL gave all that was missing.")
     remedy = "The next refresh tries again; if this lasts, check the network and `[ndvi.services]`."
     if not patches:
-        return finding("service", "error", f"{faults} No composite is stored yet. {remedy}")
+        return ndvi_finding("service", "error", f"{failures} No composite is stored yet. {remedy}")
     newest = max(patch.label.start for patch in patches)
-    kept = f"The run uses the stored composites, up to {newest}, and lacks {some_of(lacking)}."
-    return finding("service", "warning", f"{faults} {kept} {remedy}")
+    outcome = f"The run uses the stored composites, up to {newest}, and lacks {some_of(missing)}."
+    return ndvi_finding("service", "warning", f"{failures} {outcome} {remedy}")
 
 
-def _slot(patch: Patch) -> Slot:
-    return Slot(patch.label.start, patch.label.product)
+def _composite_of(patch: Patch) -> CompositeId:
+    return CompositeId(patch.label.start, patch.label.product)

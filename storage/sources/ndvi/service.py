@@ -1,112 +1,78 @@
-"""Patience with a remote service: timeouts, backoff, and knowing when to give up."""
+"""Requests to one remote service: several at once, and no more once it is down or time is up."""
 
-import logging
-import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import requests
-from requests.adapters import HTTPAdapter
+from pydantic import BaseModel, ValidationError
 
 from slopecast.storage.site.ndvi import Services
-from slopecast.storage.sources.files import PASSING_STATUSES
+from slopecast.storage.sources.http import TRANSIENT_STATUSES
 
 from .patch import UnusableRasterError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Reply = TypeVar("Reply", bound=BaseModel)
 
-_LONGEST_PAUSE_S = 60.0
+# Such as a maintenance page that is served with status 200.
+WRONG_FORMAT = "a reply that is not in the service's format"
 # A service counts as down once this many requests in a row have used up their retries.
 _FAILURES_WHEN_DOWN = 8
 
 
 class ServiceError(Exception):
-    """Why a request failed, in words that never quote an address, which may be signed."""
+    """An HTTP status, or else words on what failed. They quote no address: it may be signed."""
 
-    def __init__(self, cause: str, status: int | None = None, retry_after_s: float = 0.0) -> None:
-        super().__init__(cause)
-        self.status, self.retry_after_s = status, retry_after_s
-
-    @property
-    def may_pass(self) -> bool:
-        return self.status is None or self.status >= 500 or self.status in PASSING_STATUSES
+    def __init__(self, cause: int | str) -> None:
+        super().__init__(f"status {cause}" if isinstance(cause, int) else cause)
+        # Any other status is about one item, such as a missing file.
+        self.suggests_outage = isinstance(cause, str) or cause in TRANSIENT_STATUSES
 
 
+@dataclass
 class Service:
-    """One run's dealings with one service."""
+    """One run's dealings with one service. `faults` collects what went wrong."""
 
-    def __init__(self, name: str, settings: Services) -> None:
-        self.name, self.settings = name, settings
-        self.faults: list[str] = []
-        self.session = requests.Session()
-        for scheme in "http://", "https://":
-            self.session.mount(scheme, HTTPAdapter(pool_maxsize=settings.connections))
-        self._deadline = time.monotonic() + settings.deadline_s
-        self._failures_in_a_row = 0
+    name: str
+    settings: Services
+    session: requests.Session
+    faults: set[str] = field(default_factory=set)
+    _started_s: float = field(default_factory=time.monotonic)
+    _failures_in_a_row: int = 0
 
-    def get(self, url: str, **options: Any) -> requests.Response:
-        """One attempt."""
+    def get(self, url: str, reply_type: type[Reply], query: dict[str, Any] | None = None) -> Reply:
+        """The JSON reply, checked against `reply_type`. Raises `ServiceError`."""
+        headers, timeout_s = {"Accept": "application/json"}, self.settings.timeout_s
         try:
-            response = self.session.get(url, timeout=self.settings.timeout_s, **options)
+            response = self.session.get(url, params=query, headers=headers, timeout=timeout_s)
+            if not response.ok:
+                raise ServiceError(response.status_code)
+            return reply_type.model_validate_json(response.content)
         except requests.RequestException as error:
             raise ServiceError(f"no answer ({type(error).__name__})") from None
-        if not response.ok:
-            wait = response.headers.get("Retry-After", "")
-            status = response.status_code
-            raise ServiceError(f"status {status}", status, float(wait) if wait.isdecimal() else 0)
-        return response
+        except ValidationError:
+            raise ServiceError(WRONG_FORMAT) from None
 
-    def patiently(self, request: Callable[[], Result]) -> Result:
-        attempt = 0
-        while True:
-            if time.monotonic() > self._deadline:
-                raise ServiceError("`deadline_s` ran out")
-            if self._failures_in_a_row >= _FAILURES_WHEN_DOWN:
-                raise ServiceError("too many failures in a row")
-            try:
-                result = _checked(request)
-            except ServiceError as fault:
-                if not fault.may_pass or attempt == self.settings.retries:
-                    self._failures_in_a_row += fault.may_pass
-                    raise
-                pause_s = max(self.settings.backoff_s * 2**attempt, fault.retry_after_s)
-                time.sleep(min(pause_s, _LONGEST_PAUSE_S))
-                attempt += 1
+    def map(self, request: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """Call `request` on several items at once. Yields the results of those that succeed."""
+
+        def attempt(item: Item) -> Result | None:
+            if time.monotonic() > self._started_s + self.settings.deadline_s:
+                self.faults.add("`deadline_s` ran out")
+            elif self._failures_in_a_row >= _FAILURES_WHEN_DOWN:
+                self.faults.add("too many failures in a row")
             else:
-                self._failures_in_a_row = 0
-                return result
-
-    def each(
-        self, work: Callable[[Item], list[Result]], items: Sequence[Item]
-    ) -> Iterator[list[Result]]:
-        """Work on several items at once. One that fails gives nothing, and its fault is noted."""
-
-        def guarded(item: Item) -> list[Result]:
-            try:
-                return work(item)
-            except (ServiceError, UnusableRasterError) as fault:
-                self.faults.append(str(fault))
-                return []
+                try:
+                    result, self._failures_in_a_row = request(item), 0
+                    return result
+                except (ServiceError, UnusableRasterError) as fault:
+                    self._failures_in_a_row += getattr(fault, "suggests_outage", False)
+                    self.faults.add(str(fault))
+            return None
 
         with ThreadPoolExecutor(self.settings.connections) as pool:
-            yield from pool.map(guarded, items)
-
-
-def _checked(request: Callable[[], Result]) -> Result:
-    try:
-        return request()
-    # Such as a maintenance page that is served with status 200.
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise ServiceError("a reply that is not in the service's format") from None
-
-
-def _hide_signatures(record: logging.LogRecord) -> bool:
-    record.msg, record.args = re.sub(r"\?\S*sig=\S*", "?<signature>", record.getMessage()), ()
-    return True
-
-
-for _name in "urllib3.connection", "urllib3.connectionpool":
-    logging.getLogger(_name).addFilter(_hide_signatures)
+            yield from (result for result in pool.map(attempt, items) if result is not None)

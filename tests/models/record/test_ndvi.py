@@ -15,7 +15,7 @@ from slopecast.models.record.ndvi import (
     monthly_ndvi,
     savitzky_golay,
 )
-from slopecast.storage.sources.ndvi.patch import Grid
+from slopecast.storage.sources.ndvi.patch import PixelGrid
 from slopecast.storage.sources.ndvi.roi import Roi
 
 STARTS = np.datetime64("2020-01-01") + 16 * np.arange(23)
@@ -91,5 +91,5 @@ def test_area_weights_agree_with_exactextract(seed):
     values = random.random((8, 8))
     feature = {"type": "Feature", "properties": {}, "geometry": roi.shape.__geo_interface__}
     [exact] = exact_extract(NumPyRasterSource(values, 0, 0, 8, 8), feature, "mean")
-    weights = roi.coverage(Grid("EPSG:4326", (1.0, 0.0, 0.0, 0.0, -1.0, 8.0), 8, 8))
+    weights = roi.coverage(PixelGrid("EPSG:4326", (1.0, 0.0, 0.0, 0.0, -1.0, 8.0), 8, 8))
     assert np.average(values, weights=weights) == pytest.approx(exact["properties"]["mean"])

@@ -1,6 +1,8 @@
 import hashlib
+import logging
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import Mock
 
 import fsspec
 import pytest
@@ -111,6 +113,31 @@ def test_faults_are_sorted_and_quote_no_secret(server, status, headers, kind):
     with pytest.raises(kind, match=r"127\.0\.0\.1") as raised:
         fetch(server.url)
     assert "secret" not in str(raised.value)
+
+
+def test_no_secret_reaches_the_log_and_no_filter_is_left_behind(server, caplog):
+    caplog.set_level(logging.DEBUG, "urllib3")
+    fetch(server.url)
+    assert "rain%201.csv" in caplog.text
+    assert "secret" not in caplog.text
+    assert not logging.getLogger("urllib3.connectionpool").filters
+
+
+@pytest.mark.parametrize(
+    ("fault", "reported"),
+    [
+        (KeyError, KeyError),
+        (TypeError, TypeError),
+        (AttributeError, AttributeError),
+        (ConnectionResetError, SourceUnavailableError),
+        (type("EndpointConnectionError", (Exception,), {}), SourceUnavailableError),
+    ],
+)
+def test_a_bug_is_not_called_an_outage(tmp_path, monkeypatch, fault, reported):
+    (tmp_path / "a.csv").write_text("a")
+    monkeypatch.setattr(LocalFileSystem, "cat_file", Mock(side_effect=fault))
+    with pytest.raises(reported):
+        fetch(str(tmp_path / "a.csv"))
 
 
 def test_a_signature_follows_the_files(tmp_path, server):

@@ -1,6 +1,8 @@
 """The stage's promises: no look-ahead, no needless reading, and no fault that stops a run."""
 
 import os
+import subprocess
+import sys
 from datetime import date, timedelta
 
 import numpy as np
@@ -11,9 +13,8 @@ from ndvi_rasters import CORNER, ROI, SHAPE, indices, load, modis_pixel, texture
 from ndvi_services import calendar
 from rasterio import Affine
 
-from slopecast.storage.sources.ndvi import files, formats
+from slopecast.storage.sources.ndvi import gather, user_rasters
 from slopecast.storage.store.store import Store
-from slopecast.tasks.ingest import ndvi as stage
 
 
 def dated(folder, day):
@@ -28,9 +29,9 @@ def series(tmp_path):
 
 @pytest.fixture
 def opened(monkeypatch):
-    paths, read = [], formats.Reader.read
+    paths, read = [], user_rasters.read_raster
     monkeypatch.setattr(
-        formats.Reader, "read", lambda self, file: paths.append(file.path) or read(self, file)
+        user_rasters, "read_raster", lambda path, *rest: paths.append(path) or read(path, *rest)
     )
     return paths
 
@@ -175,10 +176,22 @@ def test_no_rasters_give_an_empty_table_and_an_error(tmp_path):
 
 def test_an_unforeseen_fault_is_reported_and_not_remembered(tmp_path, series, monkeypatch, caplog):
     with monkeypatch.context() as broken:
-        broken.setattr(formats.Reader, "read", lambda *_: 1 / 0)
+        broken.setattr(user_rasters, "read_raster", lambda *_: 1 / 0)
         assert "ZeroDivisionError" in load(tmp_path).said("unexpected", "error")
     assert "Traceback" in caplog.text
     assert load(tmp_path).findings.empty
+
+
+def test_importing_the_readers_changes_no_warning_filter_or_logger():
+    script = """
+import logging, warnings
+import fsspec, pandas, pyhdf.SD, pystac_client, rasterio.warp, requests, shapely
+filters = list(warnings.filters)
+from slopecast.storage.sources.ndvi import formats, gather, ornl, planetary, summary
+assert warnings.filters == filters
+assert not any(logging.getLogger(name).filters for name in list(logging.root.manager.loggerDict))
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_freshness_follows_the_records_clock(tmp_path, series):
@@ -194,7 +207,7 @@ def test_a_window_over_the_limit_is_refused(tmp_path):
 
 
 def test_reading_stops_at_the_limit_on_all_windows(tmp_path, series, opened, monkeypatch):
-    for module in files, stage:
+    for module in user_rasters, gather:
         monkeypatch.setattr(module, "MAX_TOTAL_PIXELS", 400)
     assert "Draw a smaller `roi`" in load(tmp_path).said("settings", "error")
     assert len(opened) == 2

@@ -17,7 +17,7 @@ from rasterio import Affine
 
 from slopecast.models.record.ndvi import good_vi_quality, savitzky_golay
 from slopecast.storage.sources.ndvi import summary
-from slopecast.storage.sources.ndvi.patch import MODIS_LAYERS
+from slopecast.storage.sources.ndvi.modis import LAYERS
 from slopecast.storage.sources.ndvi.roi import Roi
 
 ITALY = [9.25, 45.75, 9.45, 46.00]
@@ -189,7 +189,7 @@ def test_a_truncated_netcdf_file_is_named(sample):
 
 def test_the_catalogue_has_the_layers_that_are_asked_for(reference_data):
     collection = json.loads((reference_data / "ndvi/stac_collection/template.json").read_text())
-    assert collection["item_assets"].keys() >= MODIS_LAYERS.keys()
+    assert collection["item_assets"].keys() >= LAYERS.keys()
 
 
 def test_vi_quality_agrees_with_the_decoding_of_appeears(reference_data):

@@ -1,7 +1,0 @@
-"""Findings about NDVI."""
-
-from functools import partial
-
-from slopecast.models.findings import Finding
-
-finding = partial(Finding, "ndvi")
