@@ -15,16 +15,17 @@ import pandas as pd
 from accuracy_peers import CACHE, PEERS, peer_forecasts
 from harness import COMMAND, real_site, show, timed
 
-from slopecast.deployments.notebook import backtest_in_memory
 from slopecast.models.evaluation.scoring import backtest_table, error_scores
 from slopecast.models.forecasters.registry import ISSUED, NAIVE_RULES
 from slopecast.models.record.alignment import align
 from slopecast.models.record.record import Record
 from slopecast.models.simulation.kinds import KINDS
 from slopecast.storage.site import open_site
-from slopecast.storage.site.file import Training
+from slopecast.storage.site.file import Site
 from slopecast.storage.sources.files import fetch
 from slopecast.storage.sources.tables.read import read_driver
+from slopecast.storage.store.store import Store
+from slopecast.tasks.pipeline import train_and_forecast
 
 FIRST_ORIGINS = {
     "baishuihe": "2009-12-31",
@@ -47,7 +48,7 @@ def cases_of(name: str) -> pd.DataFrame:
     readings, ours = store.table("readings"), store.table("backtest")
     drivers = {
         source.quantity.column: read_driver(fetch(source.path), source).table
-        for source in site.driver_tables.values()
+        for source in site.drivers.values()
     }
     record = align(readings, drivers, site.step, readings["date"].max())
     origins = range(np.searchsorted(record.dates, np.datetime64(FIRST_ORIGINS[name])), len(record))
@@ -122,14 +123,18 @@ def real() -> None:
     show("Every model's RMSE in mm", every.reset_index())
 
 
+def default_backtest(record: Record) -> pd.DataFrame:
+    site = Site.model_validate({"name": "simulated", "displacement": {"path": ""}})
+    store = Store(str(CACHE / "simulated"))
+    issued, _ = train_and_forecast(store, site, record, site.training.members)
+    return store.get(issued.every_origin)
+
+
 def simulated() -> None:
     rows = []
     for kind in KINDS:
         records = [KINDS[kind].simulate(seed).record() for seed in SEEDS]
-        runs = [
-            scored(backtest_in_memory(record, Training(), 6), record, len(record) // 2)
-            for record in records
-        ]
+        runs = [scored(default_backtest(record), record, len(record) // 2) for record in records]
         ratios, cases = [ratio(run, list(NAIVE_RULES)) for run in runs], pd.concat(runs)
         coverage = cases[cases["model"] == ISSUED].filter(like="coverage").mean().round()
         rows.append({"slope": kind, "ratio": np.mean(ratios), "worst": max(ratios), **coverage})

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, get_args
@@ -24,7 +25,7 @@ from slopecast.flows.study import study
 from slopecast.flows.train import train_batch
 from slopecast.models.studies.papers import Paper
 from slopecast.storage.errors import InputError
-from slopecast.storage.site.file import Site, namesakes, open_sites, store_root
+from slopecast.storage.site.file import Site, namesakes, open_site, store_root
 from slopecast.tasks.runtime.events import DATA_LANDED, site_resource_id
 from slopecast.tasks.runtime.training_pool import DEADLINE_VARIABLE, TRAINING_DEPLOYMENT
 
@@ -36,8 +37,8 @@ _DEAD_RUNS = "slopecast: mark silent runs as crashed"
 
 
 def register(files: Sequence[Path], pickup_deadline_s: float) -> list[str]:
-    """Returns the deployments' names, as `flow/deployment`."""
-    sites = [site for site, _ in open_sites(files)]
+    """Register all that these site files need. Returns the deployments, as `flow/deployment`."""
+    sites = [open_site(file)[0] for file in files]
     if refused := namesakes(files):
         raise InputError("\n".join(refused.values()))
     shared = {"PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(_HEARTBEAT_S)}
@@ -104,12 +105,10 @@ def _deploy(
 def _create_pool(client: SyncPrefectClient, name: str) -> None:
     # `prefect work-pool create` would make the server fetch this template from the internet.
     template = ProcessWorker.get_default_base_job_template()
-    try:
+    with suppress(ObjectAlreadyExists):
         client.create_work_pool(
             WorkPoolCreate(name=name, type="process", base_job_template=template)
         )
-    except ObjectAlreadyExists:
-        return
 
 
 def _watch_for_dead_runs(client: SyncPrefectClient) -> None:

@@ -14,7 +14,6 @@ import httpx
 import psutil
 
 from slopecast.storage.errors import InputError
-from slopecast.storage.site.file import open_sites
 
 from .server import AUTH_VARIABLE, create_app, is_loopback
 
@@ -25,7 +24,6 @@ _log = logging.getLogger(__name__)
 
 def up(files: Sequence[Path], host: str, port: int, pickup_deadline_s: float) -> None:
     """Run until Ctrl-C or SIGTERM, or until one of the parts dies."""
-    open_sites(files)
     address = _configure(host, port)
     stop = threading.Event()
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
@@ -112,12 +110,12 @@ def _process(module: str, *arguments: str) -> Iterator[psutil.Popen]:
     try:
         yield process
     finally:
-        family = [process]
+        descendants = []
         with suppress(psutil.NoSuchProcess):
-            family += process.children(recursive=True)
+            descendants = process.children(recursive=True)
             # A worker ignores SIGTERM while it has runs; SIGINT makes it end them, and report it.
             process.send_signal(signal.SIGINT)
         psutil.wait_procs([process], _GRACE_S)
-        for survivor in family:
+        for survivor in process, *descendants:
             with suppress(psutil.NoSuchProcess):
                 survivor.kill()

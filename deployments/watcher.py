@@ -18,6 +18,7 @@ _LONGEST_BURST_S = 600.0
 
 
 def notify(name: str) -> None:
+    """Announce that data has landed for the deployed site of this name."""
     try:
         with get_client(sync_client=True) as client:
             client.read_deployment_by_name(f"refresh/{name}")
@@ -30,7 +31,7 @@ def notify(name: str) -> None:
 
 
 class Watcher:
-    """Looks rather than listens, which also works on network drives and URLs."""
+    """Polls one site's sources for changes, which also works on network drives and URLs."""
 
     def __init__(self, file: Path) -> None:
         self.file = file
@@ -45,8 +46,8 @@ class Watcher:
         """Announce a change. The trigger waits until the announcements stop."""
         with suppress(InputError):  # The run that this edit starts will say what is wrong.
             self.site = open_site(self.file)[0]
-        looks = [self._look(each) for each in landing.locations(self.site, self.file)]
-        if (current := landing.combined(looks)) != self._announced and self._may_announce():
+        current = landing.joint_signature(landing.locations(self.site, self.file), self._signature)
+        if current != self._announced and self._may_announce():
             announce(DATA_LANDED, self.name)
             logging.getLogger(__name__).info("New data for %s", self.name)
             self._announced = current
@@ -61,12 +62,13 @@ class Watcher:
         self._announced_at = now
         return True
 
-    def _look(self, location: str) -> str:
+    def _signature(self, location: str) -> str:
+        """A source's signature. That of a URL is fetched only every `poll_s`."""
         if not landing.is_remote(location):
-            return landing.look(location)
+            return landing.source_signature(location)
         due_at, last = self._remote.get(location, (0.0, ""))
         if time.monotonic() >= due_at:
             # An outage is not news.
-            last = landing.look(location) or last
+            last = landing.source_signature(location) or last
             self._remote[location] = time.monotonic() + self.site.schedule.poll_s, last
         return last

@@ -1,41 +1,23 @@
-"""The main job."""
+"""The main job: from a site's sources to its alert levels, forecast and bulletin."""
 
-from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Any
 
 from prefect import flow
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.runtime import flow_run
-from pydantic import Field
 
-from slopecast.storage.site.file import open_site, site_name
+from slopecast.storage.site.file import site_name
 from slopecast.storage.store.lock import writing
+from slopecast.tasks import pipeline, publish
 from slopecast.tasks.alerts.levels import enrich_alerts, raise_alerts
-from slopecast.tasks.forecast.issue import explain_models, score
-from slopecast.tasks.forecast.members import load_models
+from slopecast.tasks.forecast.issue import explain_forecast, score, verify
+from slopecast.tasks.forecast.members import preload_models
 from slopecast.tasks.forecast.scenarios import run_scenarios
-from slopecast.tasks.forecast.verify import verify
-from slopecast.tasks.ingest.decompose import decompose
-from slopecast.tasks.ingest.landing import look_at_sources
-from slopecast.tasks.publish import (
-    ALERT_TABLES,
-    previous_refresh,
-    publish_alerts,
-    publish_refresh,
-    show_bulletin,
-    with_issue,
-)
-from slopecast.tasks.reports.bulletin.write import write_bulletin
+from slopecast.tasks.ingest import align, fetch
 from slopecast.tasks.reports.run import report_forecast, report_metrics, report_validation
 from slopecast.tasks.runtime.events import REFRESH_FAILED, announce
 
-from .backtest import forecasting_stages
-from .parameters import AsOf, SitePath
-from .prepare import alignment_stages, reading_stages
-
-
-def _run_name() -> str:
-    return f"refresh {site_name(flow_run.parameters['site'])}"
+from .parameters import AsOf, SitePath, WaitForRest, open_run
 
 
 def _announce_failure(_flow: Any, run: FlowRun, state: State[Any]) -> None:
@@ -45,55 +27,37 @@ def _announce_failure(_flow: Any, run: FlowRun, state: State[Any]) -> None:
 
 @flow(
     name="refresh",
-    flow_run_name=_run_name,
+    flow_run_name=lambda: f"refresh {site_name(flow_run.parameters['site'])}",
     on_failure=[_announce_failure],
     on_crashed=[_announce_failure],
 )
-def refresh(
-    site: SitePath,
-    as_of: AsOf = None,
-    wait_for_rest: Annotated[
-        bool, Field(description="Wait while a source file is still being written.")
-    ] = False,
-) -> None:
+def refresh(site: SitePath, as_of: AsOf = None, wait_for_rest: WaitForRest = False) -> None:
     """Take a site's records through to its forecast, alert levels and bulletin."""
-    settings, store = open_site(site, as_of)
-    step = settings.step
+    settings, store = open_run(site, as_of)
     with writing(store):
-        signature = look_at_sources(settings, site, wait_for_rest)
-        screened = reading_stages(settings, store)
-        results, readings = screened.results, screened.results.outputs["readings"]
-        if readings != store.manifest().published.get("readings"):
-            load_models(settings.training)
-
-        raised = raise_alerts(store, readings, step, screened.clock, settings.alerts)
-        results.add(raised, *ALERT_TABLES)
-        if publish_alerts(store, settings, raised, readings):
+        signature = fetch.look_at_sources(settings, site, wait_for_rest)
+        readings = pipeline.read_and_screen(store, settings)
+        if readings.table != store.manifest().published.get("readings"):
+            preload_models(settings)
+        raised = raise_alerts(store, readings.table, settings.step, readings.clock, settings.alerts)
+        if publish.publish_alerts(store, settings, raised, readings.table):
             # Should training fail, the bulletin must not go on showing the old level.
-            early = results.complete(settings)
-            previous = previous_refresh(store, early)
-            show_bulletin(
-                store, write_bulletin(store, settings, early, previous, datetime.now(UTC))
-            )
+            publish.show_bulletin(store, publish.with_bulletin(store, settings, readings, raised))
 
-        prepared = alignment_stages(settings, screened, step)
-        record = prepared.record
-        results.add(decompose(store, record), "components")
+        prepared = pipeline.align_with_drivers(store, settings, readings, settings.step)
+        record, models = prepared.record, settings.training.members
+        components = align.decompose(store, record)
+        issued, members = pipeline.train_and_forecast(store, settings, record, models)
+        scores = score(store, [issued.every_origin])
+        explanations = explain_forecast(store, record, members)
+        scenarios = run_scenarios(store, record, issued.forecast, settings.scenarios)
+        alerts = enrich_alerts(store, raised, issued.every_origin, settings.step)
+        issues = publish.issues_including(store, issued.forecast, prepared.provenance)
+        verification = verify(store, record, issued.forecast, issues)
 
-        issued, served = forecasting_stages(settings, store, record, settings.training.members)
-        forecast = results.add(issued, "forecast", "weights")["forecast"]
-        results.add(score(store, [issued["backtest"]], None, None), "backtest", "metrics")
-        results.add(explain_models(store, record, served), "explanations")
-        results.add(run_scenarios(store, record, forecast, settings.scenarios), "scenarios")
-        results.add(enrich_alerts(store, raised, issued["backtest"], step), *ALERT_TABLES)
-
-        now = datetime.now(UTC)
-        issues = with_issue(store, forecast, prepared.aligned | results.inputs(settings), now)
-        results.add(verify(store, record, forecast, issues), "verification", "verification_metrics")
-
-        outputs = results.complete(settings)
-        outputs |= write_bulletin(store, settings, outputs, previous_refresh(store, outputs), now)
-        publish_refresh(store, settings, outputs, issues, signature, now)
+        results = readings, alerts, prepared, components, issued, scores, explanations, scenarios
+        outputs = publish.with_bulletin(store, settings, *results, verification)
+        publish.publish_refresh(store, settings, outputs, issues, signature)
     report_validation(store, settings, outputs)
     report_metrics(store, settings, outputs)
     report_forecast(store, settings, outputs)

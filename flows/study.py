@@ -6,8 +6,8 @@ from prefect import flow
 from pydantic import Field
 
 from slopecast.models.studies.papers import Paper
-from slopecast.storage.site.file import open_site
 from slopecast.storage.store.lock import writing
+from slopecast.tasks import pipeline
 from slopecast.tasks.study.experiments import (
     choose_experiments,
     choose_subject,
@@ -20,8 +20,7 @@ from slopecast.tasks.study.report import report_study
 from slopecast.tasks.study.run import StudyRun
 from slopecast.tasks.study.tables import publish_tables
 
-from .parameters import SitePath
-from .prepare import prepare_stages
+from .parameters import SitePath, open_run
 
 
 @flow(name="study", flow_run_name="study {paper} {site}")
@@ -37,10 +36,11 @@ def study(
     quick: Annotated[bool, Field(description="Use small networks, to try the study out.")] = False,
 ) -> str:
     """Run a paper's experiments on one station, and return the path of the report."""
-    settings, store = open_site(site)
+    settings, store = open_run(site)
     experiments = choose_experiments(paper, only)
     with writing(store):
-        prepared = prepare_stages(settings, store, step="month")
+        readings = pipeline.read_and_screen(store, settings)
+        prepared = pipeline.align_with_drivers(store, settings, readings, "month")
     record = with_centred_ndvi(store, prepared.record, prepared.centred_ndvi)
     subject = choose_subject(settings.name, record, station, quick)
     # Training only adds immutable files. It holds no lock, so an alert never waits for a study.

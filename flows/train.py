@@ -7,7 +7,8 @@ from pydantic import Field
 
 from slopecast.storage.store.store import Store
 from slopecast.tasks.forecast.train import train
-from slopecast.tasks.runtime.training_pool import unpack
+from slopecast.tasks.runtime.progress import hide_explained_tracebacks
+from slopecast.tasks.runtime.training_pool import load_batch
 
 
 @flow(name="train")
@@ -16,5 +17,5 @@ def train_batch(
     batch: Annotated[str, Field(description="The stored list of fits, as the parent wrote it.")],
 ) -> None:
     """Train the networks of a refresh or a study. Those runs start it; it publishes nothing."""
-    site_store = Store(store)
-    train(site_store, unpack(site_store, batch))
+    hide_explained_tracebacks()
+    train(Store(store), load_batch(Store(store), batch))

@@ -1,6 +1,6 @@
 """Publishing: alerts as soon as they are raised, and everything else in one step at the end."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pandas as pd
 from prefect import get_run_logger, task
@@ -11,27 +11,56 @@ from slopecast.models.alerts.status import current_status, passed_between
 from slopecast.storage.site.file import Site
 from slopecast.storage.store.store import Issue, Outputs, Ref, Store
 
+from .alerts.levels import Alerts
+from .reports.bulletin.write import write_bulletin
 from .runtime.events import ALERT_CHANGED, DATA_STALE, FORECAST_ISSUED, announce
-from .runtime.stage import TASK_OPTIONS
+from .runtime.stage import TASK_OPTIONS, ChecksRef, FindingsRef, PublishedRef, refs_of_type
 
-ALERT_TABLES = ("alerts", "site_alerts", "failure_windows")
-_WATCH = LEVELS.index("watch")
+_SEVERITIES = ["error", "warning", "note"]
+
+
+def collect_outputs(store: Store, *results: object) -> Outputs:
+    """All that these stages' results publish, by name. Of two with one name, the later counts.
+
+    Their findings become one table, the gravest first, and so do their checks.
+    """
+    findings, checks = (
+        pd.concat([store.get(ref) for _, ref in refs_of_type(kind, results)], ignore_index=True)
+        for kind in (FindingsRef, ChecksRef)
+    )
+    findings = findings.sort_values(
+        "severity", key=lambda column: column.map(_SEVERITIES.index), kind="stable"
+    )
+    reports = {"findings": store.put(findings), "checks": store.put(checks)}
+    return dict(refs_of_type(PublishedRef, results)) | reports
 
 
 @task(name="publish-alerts", **TASK_OPTIONS)
-def publish_alerts(store: Store, site: Site, raised: Outputs, readings: Ref) -> bool:
+def publish_alerts(store: Store, site: Site, raised: Alerts, readings: Ref) -> bool:
     """Publish new alerts ahead of any training. Returns whether a level rose to watch or above."""
     if store.as_of:
         return False
-    if store.manifest().raised_alerts != raised["alerts"]:
+    if store.manifest().raised_alerts != raised.alerts:
         with store.editing() as manifest:
-            manifest.published |= {name: raised[name] for name in ALERT_TABLES}
-            manifest.raised_alerts = raised["alerts"]
+            manifest.published.update(refs_of_type(PublishedRef, [raised]))
+            manifest.raised_alerts = raised.alerts
     # The forecast may yet add to a level, so a fall is not certain until the end of the run.
     return _announce_levels(store, site, readings, only_rises=True)
 
 
-def with_issue(store: Store, forecast: str, inputs: Outputs, now: datetime) -> list[Issue]:
+def with_bulletin(store: Store, site: Site, *results: object) -> Outputs:
+    """All that these stages' results publish, and the bulletin that is written from it."""
+    outputs = collect_outputs(store, *results)
+    previous = _previous_refresh(store, outputs)
+    return outputs | {"bulletin": write_bulletin(store, site, outputs, previous, datetime.now(UTC))}
+
+
+def show_bulletin(store: Store, outputs: Outputs) -> None:
+    """Copy the bulletin among these outputs to where people open it."""
+    store.write(store.bulletin_name, store.get(outputs["bulletin"]))
+
+
+def issues_including(store: Store, forecast: Ref, provenance: Outputs) -> list[Issue]:
     """The forecasts issued so far, and this one if it is new. A replay issues nothing."""
     issues, origins = store.manifest().issues, store.get(forecast)["origin"]
     if store.as_of or origins.empty:
@@ -43,36 +72,29 @@ def with_issue(store: Store, forecast: str, inputs: Outputs, now: datetime) -> l
     issue = Issue(
         origin=origin,
         revision=len(earlier) + 1,
-        issued_at=now,
+        issued_at=datetime.now(UTC),
         version=__version__,
         forecast=forecast,
-        inputs=inputs,
+        inputs=provenance,
     )
     return [*issues, issue]
 
 
-def previous_refresh(store: Store, outputs: Outputs) -> Outputs:
-    """What the last refresh that had other readings or another forecast published."""
-    for earlier in reversed(store.manifest().refreshes):
-        if any(earlier[name] != outputs.get(name) for name in ("readings", "forecast")):
-            return earlier
-    return {}
-
-
 @task(name="publish", **TASK_OPTIONS)
 def publish_refresh(
-    store: Store, site: Site, outputs: Outputs, issues: list[Issue], signature: str, now: datetime
+    store: Store, site: Site, outputs: Outputs, issues: list[Issue], sources_signature: str
 ) -> None:
-    previous = previous_refresh(store, outputs)
+    """Publish a refresh in one step, and then announce its forecast, its levels and stale data."""
+    previous = _previous_refresh(store, outputs)
     with store.editing() as manifest:
         new_issues = issues[len(manifest.issues) :]
         # A table of the last refresh that this one did not make, such as `ndvi`, is withdrawn.
         for name in manifest.refreshes[-1].keys() - outputs.keys() if manifest.refreshes else ():
             manifest.published.pop(name, None)
-        manifest.add("refresh", outputs, store.put(sorted(store.used)))
+        manifest.add("refresh", outputs, store.put(sorted(store.used_keys)))
         manifest.issues = issues
         manifest.refreshes = [previous, outputs] if previous else [outputs]
-        manifest.sources_signature = signature
+        manifest.sources_signature = sources_signature
     show_bulletin(store, outputs)
     if store.as_of:
         return
@@ -81,14 +103,18 @@ def publish_refresh(
             FORECAST_ISSUED, site.name, {"origin": str(issue.origin), "revision": issue.revision}
         )
     _announce_levels(store, site, outputs["readings"], only_rises=False)
-    status = current_status(store.get(outputs["alerts"]), now)
+    status = current_status(store.get(outputs["alerts"]), datetime.now(UTC))
     if status.stale:
         get_run_logger().warning("%s is stale. %s", site.name, status.reason)
         announce(DATA_STALE, site.name, {"reason": status.reason, "last_level": status.last_level})
 
 
-def show_bulletin(store: Store, outputs: Outputs) -> None:
-    store.write(store.bulletin_name, store.get(outputs["bulletin"]))
+def _previous_refresh(store: Store, outputs: Outputs) -> Outputs:
+    """What the last refresh that had other readings or another forecast published."""
+    for earlier in reversed(store.manifest().refreshes):
+        if any(earlier[name] != outputs.get(name) for name in ("readings", "forecast")):
+            return earlier
+    return {}
 
 
 def _announce_levels(store: Store, site: Site, readings: Ref, only_rises: bool) -> bool:
@@ -105,7 +131,7 @@ def _announce_levels(store: Store, site: Site, readings: Ref, only_rises: bool) 
     changed: dict[str, str] = {}
     for row in rows.itertuples():
         before = (manifest.announced_levels | changed).get(row.station, "unknown")
-        rose = LEVELS.index(row.level) > max(LEVELS.index(before), _WATCH - 1)
+        rose = LEVELS.index(row.level) > max(LEVELS.index(before), LEVELS.index("normal"))
         if rose or (row.level != before and not only_rises):
             changed[row.station] = row.level
             payload = {"station": row.station, "level": row.level, "previous_level": before}

@@ -2,14 +2,15 @@ import re
 import runpy
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_settings_page_is_up_to_date():
-    page = runpy.run_path(str(ROOT / "docs" / "settings_page.py"))["page"]()
-    assert (ROOT / "docs" / "settings.md").read_text() == f"{page.rstrip()}\n", (
-        "Run `make settings`"
-    )
+@pytest.mark.parametrize("name", ["settings", "tables"])
+def test_a_generated_page_is_up_to_date(name):
+    page = runpy.run_path(str(ROOT / "docs" / f"{name}_page.py"))["page"]()
+    assert (ROOT / "docs" / f"{name}.md").read_text() == f"{page.rstrip()}\n", f"Run `make {name}`"
 
 
 def test_links_between_pages_lead_somewhere():

@@ -1,9 +1,9 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
 import sys
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -11,7 +11,7 @@ from slopecast import __version__
 from slopecast.storage.errors import InputError
 from slopecast.tasks.runtime.collector import collect_rarely
 
-from .terminal import configure_terminal, explained_failures, say, with_any_server, with_server
+from .terminal import configure_process, explained_failures, require_server, say, use_any_server
 
 app = typer.Typer(
     help="Landslide displacement forecasts, alert levels and bulletins.",
@@ -21,11 +21,12 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+_DAY: dict[str, Any] = {"parser": date.fromisoformat, "metavar": "YYYY-MM-DD"}
 SiteFile = Annotated[Path, typer.Argument(metavar="SITE", help="A site file, or its folder.")]
 SiteFiles = Annotated[list[Path], typer.Argument(metavar="SITE...", help="Site files or folders.")]
 AsOf = Annotated[
-    datetime | None,
-    typer.Option(formats=["%Y-%m-%d"], help="The replay that knows only the data up to this day."),
+    date | None,
+    typer.Option(**_DAY, help="The replay that knows only the data up to this day."),
 ]
 PickupDeadline = Annotated[
     float, typer.Option(min=0, help="Seconds to wait for a training worker before using the CPU.")
@@ -33,8 +34,9 @@ PickupDeadline = Annotated[
 
 
 def main() -> None:
+    """The `slopecast` program."""
     collect_rarely()
-    configure_terminal()
+    configure_process()
     with explained_failures():
         app()
 
@@ -73,8 +75,7 @@ def init(
 @app.command()
 def prepare(site: SiteFile) -> None:
     """Fetch, validate, align and decompose."""
-    file = _checked(site)
-    with_any_server()
+    file = _ready_to_run(site)
     from slopecast.flows.prepare import prepare
 
     prepare(file)
@@ -94,25 +95,24 @@ def refresh(
     from .summary import refresh_summary
 
     if len(sites) > 1 or dask_scheduler:
-        with_server() if dask_scheduler else with_any_server()
+        require_server() if dask_scheduler else use_any_server()
         from slopecast.flows.fleet import fleet
 
-        fleet([str(site_file(site)) for site in sites], _day(as_of), dask_scheduler)
+        fleet([str(site_file(site)) for site in sites], as_of, dask_scheduler)
     else:
-        file = _checked(sites[0])
-        with_any_server()
+        file = _ready_to_run(sites[0])
         from slopecast.flows.refresh import refresh
 
-        refresh(file, _day(as_of))
+        refresh(file, as_of)
     for site in sites:
-        print(refresh_summary(site, _day(as_of)))
+        print(refresh_summary(site, as_of))
 
 
 @app.command()
 def backtest(
     site: SiteFile,
     first_origin: Annotated[
-        datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Leave out earlier origins.")
+        date | None, typer.Option(**_DAY, help="Leave out earlier origins.")
     ] = None,
     models: Annotated[
         str | None, typer.Option(metavar="A,B", help="`issued` is the operational forecast.")
@@ -123,13 +123,12 @@ def backtest(
 
     from .summary import backtest_summary
 
-    file = _checked(site)
     names = [name.strip() for name in models.split(",")] if models else None
     check_model_names(names or [])
-    with_any_server()
+    file = _ready_to_run(site)
     from slopecast.flows.backtest import backtest
 
-    backtest(file, _day(first_origin), names)
+    backtest(file, first_origin, names)
     print(backtest_summary(site))
 
 
@@ -142,8 +141,7 @@ def study(
     quick: Annotated[bool, typer.Option("--quick", help="Run it all at small sizes.")] = False,
 ) -> None:
     """Run a paper's experiments, and write its report."""
-    file = _checked(site)
-    with_any_server()
+    file = _ready_to_run(site)
     from slopecast.flows.study import study
 
     print(study(file, paper, station, only, quick))
@@ -155,7 +153,7 @@ def export(site: SiteFile, table: str, as_of: AsOf = None) -> None:
     from slopecast.storage.site.file import open_site
     from slopecast.storage.store.export import write_csv
 
-    write_csv(open_site(site, _day(as_of))[1].table(table), sys.stdout.buffer)
+    write_csv(open_site(site, as_of)[1].table(table), sys.stdout.buffer)
 
 
 @app.command()
@@ -176,14 +174,14 @@ def up(
     """Run a Prefect server, workers, the deployments and a file watcher on this machine."""
     from slopecast.deployments.stack import up
 
-    up([Path(_checked(site)) for site in sites], host, port, pickup_deadline)
+    up([Path(_checked_site_file(site)) for site in sites], host, port, pickup_deadline)
 
 
 @app.command()
 def deploy(sites: SiteFiles, pickup_deadline: PickupDeadline = 300) -> None:
     """Register the deployments on the Prefect server at PREFECT_API_URL."""
-    files = [Path(_checked(site)) for site in sites]
-    with_server()
+    files = [Path(_checked_site_file(site)) for site in sites]
+    require_server()
     from slopecast.deployments.register import register
 
     print(*register(files, pickup_deadline), sep="\n")
@@ -194,8 +192,8 @@ def notify(site: SiteFile) -> None:
     """Announce that data has landed, which starts a deployed refresh."""
     from slopecast.storage.site.file import open_site
 
-    name = open_site(_checked(site))[0].name
-    with_server()
+    name = open_site(_checked_site_file(site))[0].name
+    require_server()
     from slopecast.deployments.watcher import notify
 
     notify(name)
@@ -208,10 +206,10 @@ def prune(
     keep_days: Annotated[float, typer.Option(min=0, help="Keep all that is younger.")] = 90,
 ) -> None:
     """Delete old fits and intermediate results. Issued forecasts are never touched."""
-    from slopecast.storage.site.file import open_sites
+    from slopecast.storage.site.file import open_site
     from slopecast.storage.store.prune import prune
 
-    for site, store in open_sites(sites):
+    for site, store in [open_site(site) for site in sites]:
         files, size = prune(store, keep_days)
         print(f"{site.name}: deleted {files} files, {size / 1e6:.1f} MB")
 
@@ -224,7 +222,7 @@ def moved(site: SiteFile) -> None:
     say(f"{record_move(site).url} now belongs to {site}")
 
 
-def _checked(site: Path) -> str:
+def _checked_site_file(site: Path) -> str:
     """A faulty site file, or another site's store, is reported before a server starts."""
     from slopecast.storage.site.file import open_site, site_file
 
@@ -232,5 +230,8 @@ def _checked(site: Path) -> str:
     return str(site_file(site))
 
 
-def _day(moment: datetime | None) -> date | None:
-    return moment.date() if moment else None
+def _ready_to_run(site: Path) -> str:
+    """The checked site file. A flow may be imported after this, which settles its server."""
+    file = _checked_site_file(site)
+    use_any_server()
+    return file

@@ -12,12 +12,13 @@ from slopecast.models.findings import unused_readings
 from slopecast.storage.errors import InputError
 from slopecast.storage.site.file import open_site, site_file
 from slopecast.storage.sources import landing
-from slopecast.tasks.reports.bulletin.wording import age
+from slopecast.tasks.reports.wording import age
 
-from .terminal import with_server
+from .terminal import require_server
 
 
 def status_table(paths: Sequence[Path]) -> str:
+    """A row for each site, and under the table the reason for each level."""
     now = datetime.now(UTC)
     rows, reasons = [], []
     for path in paths:
@@ -42,8 +43,8 @@ def _site_status(path: Path, now: datetime) -> tuple[dict[str, str], str]:
         return {"Site": site.name, "Level": "unknown"}, "It has not been refreshed yet."
     status = current_status(store.table("alerts"), now)
     refreshed = manifest.published_at.get("refresh")
-    looks = [landing.look(each) for each in landing.locations(site, site_file(path))]
-    changed = landing.combined(looks) != manifest.sources_signature
+    sources = landing.locations(site, site_file(path))
+    changed = landing.joint_signature(sources) != manifest.sources_signature
     level = status.level
     if status.stale:
         level += f" (last: {status.last_level})" if level == "unknown" else " (overdue)"
@@ -64,7 +65,7 @@ def _add_last_runs(rows: list[dict[str, str]]) -> None:
     from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterName
     from prefect.client.schemas.sorting import FlowRunSort
 
-    with_server()
+    require_server()
     with get_client(sync_client=True) as client:
         for row in rows:
             named = FlowRunFilter(name=FlowRunFilterName(any_=[f"refresh {row['Site']}"]))

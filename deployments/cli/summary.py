@@ -10,6 +10,7 @@ from slopecast.storage.site.file import open_site
 
 
 def refresh_summary(path: Path, as_of: date | None) -> str:
+    """Each station's level and farthest forecast, what was left out, and the bulletin's path."""
     site, store = open_site(path, as_of)
     forecast = store.table("forecast")
     issued = forecast[forecast["model"] == ISSUED]
@@ -34,6 +35,7 @@ def refresh_summary(path: Path, as_of: date | None) -> str:
 
 
 def backtest_summary(path: Path) -> str:
+    """Each model's RMSE by horizon, over all stations."""
     metrics = metrics_table(open_site(path)[1].table("backtest"), by=["model", "horizon"])
     if metrics.empty:
         return "No forecast has a reading to be scored against. Try an earlier --first-origin."

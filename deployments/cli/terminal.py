@@ -13,13 +13,24 @@ from typing import cast
 from slopecast.storage.errors import InputError, RunError
 
 _DEFAULT_API_URL = "http://127.0.0.1:4200/api"
+# For any server that a command starts, embedded or under `up`.
+_SERVER_DEFAULTS = {
+    # Prefect's own default lets any web page call a server on this machine.
+    "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": "https://none.invalid",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    # The embedded server migrates its database on first use, which a busy machine is slow to do.
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+}
 
 
 def say(message: str) -> None:
+    """Print a remark, apart from the output that a user may pipe elsewhere."""
     print(message, file=sys.stderr)
 
 
-def configure_terminal() -> None:
+def configure_process() -> None:
+    """Set up the process of a command, before Prefect is imported and reads its settings."""
+    os.environ |= _SERVER_DEFAULTS | dict(os.environ)
     # A station's name that the terminal cannot show must not fail a run that has finished.
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     # Prefect takes over the root logger later; this keeps slopecast's own lines in view.
@@ -43,17 +54,17 @@ def explained_failures() -> Iterator[None]:
         sys.exit(f"error: {error}.{full} What was published before is intact.")
 
 
-def with_any_server() -> None:
+def use_any_server() -> None:
     """Use the configured Prefect server, or else let Prefect embed one."""
     from prefect.logging.configuration import setup_logging
     from prefect.settings import get_current_settings
 
     if get_current_settings().api.url:
-        with_server()
+        require_server()
     else:
         # The embedded server listens on loopback too, where any web page could call it.
         password = f"slopecast:{secrets.token_hex(16)}"
-        _set(
+        _set_prefect_variables(
             PREFECT_SERVER_EPHEMERAL_ENABLED="true",
             PREFECT_SERVER_API_AUTH_STRING=password,
             PREFECT_API_AUTH_STRING=password,
@@ -66,7 +77,7 @@ def with_any_server() -> None:
         )
 
 
-def with_server() -> None:
+def require_server() -> None:
     """Require the configured Prefect server, or else the one that `slopecast up` starts."""
     import httpx
     from prefect.client.orchestration import get_client
@@ -75,7 +86,7 @@ def with_server() -> None:
     from slopecast.storage.addresses import shown
 
     url = get_current_settings().api.url or _DEFAULT_API_URL
-    _set(PREFECT_API_URL=url)
+    _set_prefect_variables(PREFECT_API_URL=url)
     try:
         with get_client(sync_client=True) as client:
             client.hello()
@@ -91,12 +102,9 @@ def with_server() -> None:
         ) from None
 
 
-def _set(**variables: str) -> None:
-    """Set Prefect's variables for child processes, and for the Prefect that is imported already."""
-    from prefect import context
-    from prefect.settings import Settings
+def _set_prefect_variables(**variables: str) -> None:
+    """Set them for child processes, and for every thread of the Prefect that is imported here."""
+    from prefect.context import refresh_global_settings_context
 
     os.environ |= variables
-    profile = context.get_settings_context().profile
-    # Threads that carry no context of their own fall back on this one.
-    context.GLOBAL_SETTINGS_CONTEXT = context.SettingsContext(profile=profile, settings=Settings())
+    refresh_global_settings_context()

@@ -25,6 +25,7 @@ class Cases:
     age: Integers
 
     def recency(self, half_life_periods: float) -> Floats:
+        """Each case's weight, which halves with every half-life of its age. Zero if unknown."""
         return np.asarray(self.known * 0.5 ** (self.age / half_life_periods))
 
 
@@ -36,12 +37,16 @@ class Starts:
         self._period = np.zeros(self.reading_mm.shape, dtype=np.int64)
 
     def note(self, history: History, columns: Integers) -> None:
+        """Note the last readings of a history, whose stations stand at `columns` in the record."""
         origin = len(history) - 1
         self.reading_mm[origin, columns] = history.last_reading_mm
         self._period[origin, columns] = origin - history.periods_since_reading
 
     def cases(self, history: History, columns: Integers, horizon: int) -> Cases:
-        """Without those that span an offset, or that started from a reading since rejected."""
+        """The forecasts of earlier origins, beside the outcomes that `history` knows.
+
+        One that spans an offset, or that started from a reading since rejected, is not `known`.
+        """
         origin = len(history) - 1
         earlier = slice(max(origin - _REMEMBERED_ORIGINS - horizon, 0), origin)
         stations = np.arange(len(columns))[:, None]

@@ -8,7 +8,11 @@ import pandas as pd
 from slopecast.models.arrays import Dates
 from slopecast.models.findings import Finding
 
-from .drivers import NDVI, PROVISIONAL, RAINFALL, Blank, align_level, align_ndvi, align_rainfall
+from .drivers import (
+    PROVISIONAL,
+    Blank,
+    align_driver,
+)
 from .periods import STOPPED_AFTER_INTERVALS, Step, day_number, period_end, period_number
 from .record import Record
 from .screening import ACCEPTED, COMPONENTS, HELD, SPIKE
@@ -110,13 +114,7 @@ def _align_drivers(
 ) -> pd.DataFrame:
     table = pd.DataFrame({"date": dates.astype("datetime64[us]")})
     for column, source in drivers.items():
-        if source.empty:
-            continue
-        if column == RAINFALL:
-            aligned = align_rainfall(source, dates, step, blank)
-        elif column == NDVI:
-            aligned = align_ndvi(source, dates)
-        else:
-            aligned = align_level(source, column, dates, step)
-        table = table.join(aligned.reset_index(drop=True))
+        if len(source):
+            aligned = align_driver(column, source, dates, step, blank)
+            table = table.join(aligned.reset_index(drop=True))
     return table

@@ -1,5 +1,9 @@
-"""Bring rain, water levels and NDVI onto a site's periods. A period uses no later reading."""
+"""What drives a slope, and how each driver is brought onto a site's periods.
 
+A period uses no later reading.
+"""
+
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -20,9 +24,43 @@ PROVISIONAL = "provisional_"
 
 Blank = Literal["dry", "missing"]
 
+
+@dataclass(frozen=True)
+class Driver:
+    """A series that may move a slope, read from a table. NDVI, from rasters, is not one."""
+
+    # Its section in the site file, its argument in the Python API, and its source in `findings`.
+    name: str
+    # Its column in `aligned` and in a scenario, and its key in `History.drivers`.
+    column: str
+    # An amount is summed over a period, and a level is averaged.
+    kind: Literal["amount", "level"]
+    unit: str
+    # What a sentence calls it.
+    label: str
+
+
+DRIVERS = (
+    Driver("rainfall", RAINFALL, "amount", "mm", "rain"),
+    Driver("reservoir_level", RESERVOIR, "level", "m", "reservoir level"),
+    Driver("groundwater_level", GROUNDWATER, "level", "m", "groundwater level"),
+)
+DRIVER_BY_COLUMN = {driver.column: driver for driver in DRIVERS}
+
 _RAIN_COVERAGE = 0.9
 _LEVEL_COVERAGE = 0.5
 _NDVI_EXPIRES = pd.Timedelta(days=124)
+
+
+def align_driver(
+    column: str, table: pd.DataFrame, dates: Dates, step: Step, blank: Blank | None
+) -> pd.DataFrame:
+    """The columns that a driver's table, or NDVI's, gives: a row for each period in `dates`."""
+    if column == NDVI:
+        return align_ndvi(table, dates)
+    if DRIVER_BY_COLUMN[column].kind == "amount":
+        return align_rainfall(table, dates, step, blank)
+    return align_level(table, column, dates, step)
 
 
 def align_rainfall(
@@ -57,13 +95,13 @@ def align_ndvi(months: pd.DataFrame, dates: Dates) -> pd.DataFrame:
     """Each period's monthly NDVI, and the newest one that a forecast made then could use."""
     index = pd.DatetimeIndex(dates).as_unit("us")
     months = months.dropna(subset=NDVI).sort_values(["available_on", "date"])
-    own = months.set_index("date")[NDVI].reindex(index + pd.offsets.MonthEnd(0))
+    monthly = months.set_index("date")[NDVI].reindex(index + pd.offsets.MonthEnd(0))
     # An old month that is published late does not displace a newer one.
     newest = months[months["date"] == months["date"].cummax()]
     published = newest.drop_duplicates("available_on", keep="last").set_index("available_on")[NDVI]
     published.index = pd.DatetimeIndex(published.index).as_unit("us")
     latest = published.reindex(index, method="ffill", tolerance=_NDVI_EXPIRES)
-    return pd.DataFrame({NDVI: own.to_numpy(), LATEST_NDVI: latest.to_numpy()}, index=index)
+    return pd.DataFrame({NDVI: monthly.to_numpy(), LATEST_NDVI: latest.to_numpy()}, index=index)
 
 
 def _rain_totals(values: pd.Series, dates: Dates, step: Step) -> pd.DataFrame:

@@ -68,8 +68,9 @@ class AlertSettings(StationLimits):
     actions: Actions = Actions()
 
     def limits(self, station: str) -> Limits:
+        """The site's limits, with those that are set for this station in their place."""
         values = self.model_dump(include=set(StationLimits.model_fields))
-        if own := self.stations.get(station):
-            values |= own.model_dump(exclude_unset=True)
+        if overrides := self.stations.get(station):
+            values |= overrides.model_dump(exclude_unset=True)
         thresholds = values.pop("thresholds_mm_per_day")
         return Limits(thresholds and tuple(thresholds), **values)

@@ -22,6 +22,7 @@ from slopecast.models.forecasters.registry import (
     REGISTRY,
     Model,
 )
+from slopecast.models.record.drivers import DRIVERS, Driver
 from slopecast.models.record.periods import Step
 from slopecast.storage.errors import InputError
 from slopecast.storage.store.lock import writing
@@ -42,6 +43,7 @@ from .tables import (
 
 
 def check_model_names(names: list[str]) -> None:
+    """Refuse a name given with `--models` that is neither `issued` nor an installed model."""
     try:
         for name in set(names) - {ISSUED}:
             _registered(name)
@@ -57,7 +59,7 @@ def _registered(name: str) -> str:
     return name
 
 
-class Training(Section):
+class ModelSettings(Section):
     """Which models are run, and how the networks are trained."""
 
     models: list[Annotated[str, AfterValidator(_registered)]] = Field(
@@ -74,13 +76,24 @@ class Training(Section):
     )
 
     def model(self, name: str) -> Model:
+        """The model of this name, with the options that these settings give it."""
         if name == "chronos":
             return Model.of(name, source=self.chronos_model)
         return Model.of(name, size=self.size) if REGISTRY[name].network else Model(name)
 
     @property
     def members(self) -> list[str]:
+        """The names of all the models that `issued` draws on."""
         return list(dict.fromkeys([*NAIVE_RULES, *self.models]))
+
+    def ensembles(self, names: list[str]) -> list[list[str]]:
+        """The site's members, and apart from them any other of these models, to be backtested.
+
+        The others get their intervals in an ensemble of their own, so `issued` stays as it is.
+        """
+        check_model_names(names)
+        others = [name for name in names if name not in (ISSUED, *self.members)]
+        return [self.members, [*NAIVE_RULES, *others]] if others else [self.members]
 
 
 class Schedule(Section):
@@ -104,6 +117,8 @@ class Schedule(Section):
 
 
 class Site(Section):
+    """Every setting of one landslide."""
+
     name: str = Field(
         pattern=r"^\w([\w .-]*\w)?$",
         max_length=80,
@@ -117,15 +132,15 @@ class Site(Section):
     reservoir_level: ReservoirSource | None = None
     groundwater_level: GroundwaterSource | None = None
     ndvi: NdviSource | None = None
-    training: Training = Training()
+    training: ModelSettings = ModelSettings()
     alerts: AlertSettings = AlertSettings()
     scenarios: dict[str, ScenarioSource] = Field(default_factory=dict)
     schedule: Schedule = Schedule()
 
     @property
-    def driver_tables(self) -> dict[str, TableSource]:
-        names = "rainfall", "reservoir_level", "groundwater_level"
-        return {name: source for name in names if (source := getattr(self, name))}
+    def drivers(self) -> dict[Driver, TableSource]:
+        """The drivers that the site has a table for."""
+        return {driver: source for driver in DRIVERS if (source := getattr(self, driver.name))}
 
 
 def open_site(path: str | Path, as_of: date | None = None) -> tuple[Site, Store]:
@@ -133,7 +148,6 @@ def open_site(path: str | Path, as_of: date | None = None) -> tuple[Site, Store]
     file = site_file(path)
     try:
         content = tomllib.loads(file.read_text("utf-8-sig"))
-        site = Site.model_validate(content, context={"folder": file.parent})
     except OSError as error:
         raise InputError(
             f"{file}: {error.strerror}. Give the path of a site file; `slopecast init` writes one."
@@ -144,15 +158,17 @@ def open_site(path: str | Path, as_of: date | None = None) -> tuple[Site, Store]
         raise InputError(
             f"{file}: {error}. Put text in quotes, and write paths with / rather than \\."
         ) from None
-    except ValidationError as error:
-        raise InputError(
-            "\n".join(f"{file}: {_explain(each)}" for each in error.errors())
-        ) from None
+    site = parse_site(content, file.parent, str(file))
     return site, Store(f"{store_root(file)}/{site.name}", as_of, file)
 
 
-def open_sites(paths: Iterable[str | Path]) -> list[tuple[Site, Store]]:
-    return [open_site(path) for path in paths]
+def parse_site(content: dict[str, Any], folder: Path, origin: str) -> Site:
+    """Check a site's settings. Paths are relative to `folder`, and errors name `origin`."""
+    try:
+        return Site.model_validate(content, context={"folder": folder})
+    except ValidationError as error:
+        messages = [f"{origin}: {_explain(mistake)}" for mistake in error.errors()]
+        raise InputError("\n".join(messages)) from None
 
 
 def namesakes(paths: Iterable[str | Path]) -> dict[str, str]:
@@ -193,6 +209,7 @@ def site_name(path: str | Path) -> str:
 
 
 def store_root(file: Path) -> str:
+    """The folder or URL that holds the stores: `SLOPECAST_STORE`, or `store/` beside the file."""
     root = os.environ.get("SLOPECAST_STORE") or str(file.parent / "store")
     if "://" not in root:
         return str(Path(root).expanduser().resolve())
@@ -206,6 +223,7 @@ def store_root(file: Path) -> str:
 
 
 def site_file(path: str | Path) -> Path:
+    """The absolute path of a site file that is given by its own path or by its folder's."""
     file = Path(path).expanduser().absolute()
     return file / "site.toml" if file.is_dir() else file
 

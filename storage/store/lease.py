@@ -21,6 +21,7 @@ _held: dict[str, int] = {}
 
 @contextmanager
 def lease(files: AbstractFileSystem, folder: str, on_wait: Callable[[], None]) -> Iterator[None]:
+    """Hold the lease in `folder`. `on_wait` is called once if another run holds it."""
     number = _acquire(files, folder, on_wait)
     _held[folder] = number
     done = threading.Event()

@@ -23,18 +23,20 @@ class Blob:
 
 
 def encode(value: Any) -> Blob:
+    """A table as Parquet, arrays as safetensors, and anything else as JSON."""
     if isinstance(value, Blob):
         return value
     if isinstance(value, pd.DataFrame):
         return Blob(value.to_parquet(index=False), "parquet")
     if isinstance(value, History):
         return Blob(_save_arrays(_history_arrays(value)), "history.safetensors")
-    if isinstance(value, dict) and all(isinstance(each, np.ndarray) for each in value.values()):
+    if isinstance(value, dict) and all(isinstance(item, np.ndarray) for item in value.values()):
         return Blob(_save_arrays(value), "safetensors")
     return Blob(json.dumps(value, sort_keys=True).encode(), "json")
 
 
 def decode(name: str, data: bytes) -> Any:
+    """The value of an object, whose name's suffix gives its format. Other formats stay bytes."""
     match name.partition(".")[2]:
         case "parquet":
             return pd.read_parquet(io.BytesIO(data))
@@ -55,7 +57,7 @@ def object_name(blob: Blob) -> str:
 def _save_arrays(arrays: Weights) -> bytes:
     # safetensors writes the underlying buffer, whatever a view's strides are.
     return safetensors.numpy.save(
-        {name: np.array(each, order="C") for name, each in arrays.items()}
+        {name: np.array(array, order="C") for name, array in arrays.items()}
     )
 
 

@@ -19,6 +19,7 @@ class Owner(BaseModel):
 
     @classmethod
     def of(cls, site_file: Path, store_folder: str | None) -> Self:
+        """The paths of a site file. `store_folder` is None for a store that is not on a disk."""
         real_path = site_file.parent.resolve() / site_file.name
         on_one_drive = store_folder and Path(store_folder).anchor == real_path.anchor
         return cls(
@@ -28,4 +29,5 @@ class Owner(BaseModel):
         )
 
     def is_same_site(self, other: Self) -> bool:
+        """Whether the two agree in any one of their paths."""
         return any(path and path == getattr(other, kind) for kind, path in self)

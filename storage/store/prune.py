@@ -33,14 +33,14 @@ def prune(store: Store, keep_days: float) -> tuple[int, int]:
         for name in stages.keys() - stale:
             if name.endswith(".json"):
                 needed.update(json.loads(store.read(f"stages/{name}")).values())
-        doomed = [stages[name] for name in stale] + [
+        unneeded = [stages[name] for name in stale] + [
             file
             for name, file in _files(store, "objects").items()
             if name not in needed and _written(file) < cutoff
         ]
-        for file in doomed:
+        for file in unneeded:
             store.files.rm_file(file["name"])
-    return len(doomed), sum(file["size"] for file in doomed)
+    return len(unneeded), sum(file["size"] for file in unneeded)
 
 
 def _replays(store: Store) -> list[Manifest]:

@@ -21,6 +21,7 @@ from slopecast.storage.errors import InputError
 from . import lease
 from .objects import decode, encode, object_name
 from .owner import Owner
+from .tables import SCHEMAS
 
 FORMAT_VERSION = 1
 LEASES = "leases"
@@ -28,6 +29,7 @@ _OWNER_FILE = "owner.json"
 
 # The name of a stored object, which is a hash of its content.
 Ref = str
+# Stored objects by the names that they are published or recalled under.
 Outputs = dict[str, Ref]
 
 
@@ -43,6 +45,8 @@ class Issue(BaseModel):
 
 
 class Manifest(BaseModel):
+    """What the store publishes. It is written last, so readers never see half of a run."""
+
     format_version: int = FORMAT_VERSION
     published: Outputs = {}
     # When each command last published.
@@ -54,12 +58,13 @@ class Manifest(BaseModel):
     refreshes: list[Outputs] = []
     # The alerts that were last raised from readings alone. Published ones may add to them.
     raised_alerts: Ref = ""
-    # The alert levels that events last told of, by station.
+    # The alert levels that events last announced, by station.
     announced_levels: dict[str, str] = {}
     # What the sources looked like when the last refresh began, for the watcher.
     sources_signature: str = ""
 
     def add(self, command: str, outputs: Outputs, keys_used: Ref) -> None:
+        """Publish a command's outputs over any of the same names."""
         self.published |= outputs
         self.published_at[command] = datetime.now(UTC)
         self.keys_used[command] = keys_used
@@ -81,6 +86,7 @@ class Store:
     site_file: Path | None = None
 
     def put(self, value: Any) -> Ref:
+        """Store a value under the hash of its content."""
         blob = encode(value)
         ref = object_name(blob)
         if not self.has(ref):
@@ -88,23 +94,29 @@ class Store:
         return ref
 
     def get(self, ref: Ref) -> Any:
+        """The value that `put` stored."""
         return decode(ref, self.read(f"objects/{ref}"))
 
     def has(self, ref: Ref) -> bool:
+        """Whether an object is still here."""
         return bool(self.files.exists(self.path(f"objects/{ref}")))
 
-    def recall(self, key: str) -> Outputs | None:
-        """What a stage gave for this key, if all of it is still here."""
-        self.used.add(key)
+    def recall(self, key: str) -> Outputs:
+        """What a stage gave for this key, if all of it is still here. Otherwise it is empty."""
+        self.used_keys.add(key)
         try:
             outputs: Outputs = json.loads(self.read(f"stages/{key}.json"))
         except (FileNotFoundError, ValueError):
-            return None
-        return outputs if all(map(self.has, outputs.values())) else None
+            return {}
+        return outputs if all(map(self.has, outputs.values())) else {}
 
     def remember(self, key: str, values: Mapping[str, Any]) -> Outputs:
-        self.used.add(key)
-        outputs = {name: self.put(value) for name, value in values.items()}
+        """Store values by name, so that `recall` finds them under this key."""
+        return self.note(key, {name: self.put(value) for name, value in values.items()})
+
+    def note(self, key: str, outputs: Outputs) -> Outputs:
+        """`remember` for values that are already stored."""
+        self.used_keys.add(key)
         self.write(f"stages/{key}.json", json.dumps(outputs).encode())
         return outputs
 
@@ -152,9 +164,16 @@ class Store:
 
     @contextmanager
     def editing(self) -> Iterator[Manifest]:
-        """Change the manifest in one step. The caller holds the lock."""
+        """Change the manifest in one step. The caller holds the lock.
+
+        No table is published but through here, so this is where each is checked against its schema.
+        """
         manifest = self.manifest()
+        already_published = set(manifest.published.items())
         yield manifest
+        for name, ref in manifest.published.items() - already_published:
+            if name in SCHEMAS:
+                SCHEMAS[name].check(name, self.get(ref))
         lease.confirm(self.files, self.path(LEASES))
         self.claim()
         self.write(self._manifest_name, manifest.model_dump_json(indent=1).encode())
@@ -162,12 +181,12 @@ class Store:
     def publish(self, command: str, outputs: Outputs) -> None:
         """Replace these outputs at once, and leave the others."""
         with self.editing() as manifest:
-            manifest.add(command, outputs, self.put(sorted(self.used)))
+            manifest.add(command, outputs, self.put(sorted(self.used_keys)))
 
     def table(self, name: str) -> pd.DataFrame:
         """The latest published table of this name."""
         published = self.manifest().published
-        tables = sorted(each for each, ref in published.items() if ref.endswith(".parquet"))
+        tables = sorted(table for table, ref in published.items() if ref.endswith(".parquet"))
         command = "study" if name.startswith("study") else "refresh"
         again = f"`slopecast {command}{f' --as-of {self.as_of}' if self.as_of else ''}`"
         if name not in tables:
@@ -178,6 +197,7 @@ class Store:
         return self.get(published[name])
 
     def read(self, name: str) -> bytes:
+        """The content of a file, by its path within the store."""
         return bytes(self.files.cat_file(self.path(name)))
 
     def write(self, name: str, data: bytes) -> None:
@@ -198,6 +218,7 @@ class Store:
             partial.unlink(missing_ok=True)
 
     def path(self, name: str) -> str:
+        """The path that `files` knows a file of the store by."""
         return f"{self._root}/{name}"
 
     @property
@@ -207,10 +228,11 @@ class Store:
 
     @property
     def is_local(self) -> bool:
+        """Whether the store is on a disk, where files can be locked and renamed."""
         return isinstance(self.files, LocalFileSystem)
 
     @cached_property
-    def used(self) -> set[str]:
+    def used_keys(self) -> set[str]:
         """The keys that this run has recalled or stored. Pruning spares them.
 
         It is no field, since Prefect walks through those while other tasks add to it.

@@ -1,7 +1,7 @@
 """The alert stages: one that needs only readings, and one that adds what the forecast knows."""
 
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import pandas as pd
 
@@ -11,14 +11,22 @@ from slopecast.models.alerts.table import alerts_table, failure_windows
 from slopecast.models.findings import Finding, findings_table
 from slopecast.models.record.periods import Step
 from slopecast.storage.site.alerts import AlertSettings
-from slopecast.storage.store.store import Outputs, Ref, Store
-from slopecast.tasks.runtime.stage import stage
+from slopecast.storage.store.store import Ref, Store
+from slopecast.tasks.runtime.stage import FindingsRef, PublishedRef, stage
+
+
+@dataclass(frozen=True)
+class Alerts:
+    alerts: PublishedRef
+    site_alerts: PublishedRef
+    failure_windows: PublishedRef
+    findings: FindingsRef
 
 
 @stage
 def raise_alerts(
     store: Store, readings: Ref, step: Step, clock: datetime, settings: AlertSettings
-) -> dict[str, Any]:
+) -> Alerts:
     """Replay the alert rules over the readings, up to the record's clock."""
     alerts = alerts_table(store.get(readings), step, pd.Timestamp(clock), settings.limits)
     stations = alerts["station"].unique()
@@ -33,20 +41,21 @@ def raise_alerts(
         for name in settings.stations
         if name not in stations
     ]
-    return _tables(alerts) | {"findings": findings_table(findings)}
+    return _stored(store, alerts, store.put(findings_table(findings)))
 
 
 @stage
-def enrich_alerts(store: Store, raised: Outputs, backtest: Ref, step: Step) -> dict[str, Any]:
+def enrich_alerts(store: Store, raised: Alerts, backtest: Ref, step: Step) -> Alerts:
     """Add movement beyond the issued forecast, and the chance of passing each threshold."""
     forecasts = store.get(backtest)
     issued = forecasts[forecasts["model"] == "issued"]
-    return _tables(enrich(store.get(raised["alerts"]), issued, step))
+    return _stored(store, enrich(store.get(raised.alerts), issued, step), raised.findings)
 
 
-def _tables(alerts: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    return {
-        "alerts": alerts,
-        "site_alerts": site_levels(alerts),
-        "failure_windows": failure_windows(alerts),
-    }
+def _stored(store: Store, alerts: pd.DataFrame, findings: Ref) -> Alerts:
+    return Alerts(
+        alerts=store.put(alerts),
+        site_alerts=store.put(site_levels(alerts)),
+        failure_windows=store.put(failure_windows(alerts)),
+        findings=findings,
+    )

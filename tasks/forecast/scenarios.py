@@ -1,6 +1,7 @@
 """Run the built-in scenarios, and those in the user's files."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from slopecast.models.findings import findings_table
 from slopecast.models.forecasters.registry import ISSUED
@@ -9,15 +10,21 @@ from slopecast.storage.errors import InputError, SourceUnavailableError
 from slopecast.storage.site.scenarios import ScenarioSource
 from slopecast.storage.sources.files import SourceFile
 from slopecast.storage.sources.tables.read import read_scenario
-from slopecast.storage.store.store import Outputs, Ref, Store
+from slopecast.storage.store.store import Ref, Store
 from slopecast.tasks.ingest.fetch import fetch_files
-from slopecast.tasks.runtime.stage import stage
+from slopecast.tasks.runtime.stage import FindingsRef, PublishedRef, stage
+
+
+@dataclass(frozen=True)
+class Scenarios:
+    scenarios: PublishedRef
+    findings: FindingsRef
 
 
 def run_scenarios(
     store: Store, record: Record, forecast: Ref, sources: Mapping[str, ScenarioSource]
-) -> Outputs:
-    """`scenarios` and `findings`. A file that cannot be used is reported, and fails no run."""
+) -> Scenarios:
+    """Fetch and run the scenarios. A file that cannot be used is reported, and fails no run."""
     fetched, faults = {}, {}
     for name, source in sources.items():
         try:
@@ -35,17 +42,17 @@ def forecast_scenarios(
     forecast: Ref,
     fetched: dict[str, tuple[list[SourceFile], ScenarioSource]],
     faults: dict[str, str],
-) -> dict[str, object]:
+) -> Scenarios:
     """The issued forecast under other rain and reservoir levels."""
     from slopecast.models.issuing.scenarios import scenarios, skipped
 
-    tables, faults = {}, dict(faults)
+    plans, faults = {}, dict(faults)
     for name, (files, source) in fetched.items():
         try:
-            tables[name] = read_scenario(files, source)
+            plans[name] = read_scenario(files, source)
         except InputError as error:
             faults[name] = str(error)
     rows = store.get(forecast)
-    table, findings = scenarios(record, rows[rows["model"] == ISSUED], tables)
+    table, findings = scenarios(record, rows[rows["model"] == ISSUED], plans)
     findings += [skipped(name, fault) for name, fault in faults.items()]
-    return {"scenarios": table, "findings": findings_table(findings)}
+    return Scenarios(store.put(table), store.put(findings_table(findings)))

@@ -1,9 +1,10 @@
 """Fetch, read and validate the monitoring tables."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import date, datetime
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import pandas as pd
 
@@ -18,16 +19,27 @@ from slopecast.storage.sources.tables.read import (
     read_displacement,
     read_driver,
 )
-from slopecast.storage.store.store import Outputs, Store
-from slopecast.tasks.runtime.stage import stage
+from slopecast.storage.store.store import Ref, Store
+from slopecast.tasks.runtime.stage import ChecksRef, FindingsRef, stage
 
 from .fetch import fetch_files
 
 Source = TypeVar("Source", bound=TableSource)
 
 
-def load_displacement(store: Store, source: DisplacementSource, as_of: date | None) -> Outputs:
-    """`table`, `findings`, `checks` and `files`. An unusable table raises, and writes nothing."""
+@dataclass(frozen=True)
+class Validation:
+    table: Ref
+    findings: FindingsRef
+    checks: ChecksRef
+    # The name, size and digest of each file.
+    files: Ref
+    # The newest time in the files.
+    newest: Ref
+
+
+def load_displacement(store: Store, source: DisplacementSource, as_of: date | None) -> Validation:
+    """Fetch and validate the displacement. An unusable table raises, and writes nothing."""
     if as_of and as_of > latest_possible(source.timezone).date():
         raise InputError(f"`--as-of` {as_of} is in the future. Give today or an earlier day.")
     files = fetch_files("displacement", source.path)
@@ -37,7 +49,7 @@ def load_displacement(store: Store, source: DisplacementSource, as_of: date | No
 
 def load_driver(
     store: Store, name: str, source: TableSource, as_of: date | None, clock: datetime
-) -> Outputs:
+) -> Validation:
     """The same for a driver, whose failure is an `error` finding and an empty table."""
     files, fault = [], None
     try:
@@ -49,11 +61,11 @@ def load_driver(
 
 
 def _by_the_clock(
-    store: Store, validate: Callable[[datetime], Outputs], source: TableSource
-) -> Outputs:
+    store: Store, validate: Callable[[datetime], Validation], source: TableSource
+) -> Validation:
     """The time enters the stage's key only while a row lies ahead of it, so others stay cached."""
     outputs, latest = validate(datetime.max), latest_possible(source.timezone)
-    ahead = datetime.fromisoformat(store.get(outputs["newest"])) > latest
+    ahead = datetime.fromisoformat(store.get(outputs.newest)) > latest
     return validate(latest) if ahead else outputs
 
 
@@ -64,13 +76,13 @@ def validate_displacement(
     source: DisplacementSource,
     as_of: date | None,
     latest: datetime,
-) -> dict[str, Any]:
+) -> Validation:
     """Read the displacement files, and check them."""
     parsed = read_displacement(files, source, as_of, latest)
     checks, findings = _check(parsed, source)
     if parsed.table["set_aside"].notna().all():
         raise InputError(_no_values(files, as_of))
-    return _outputs(parsed.table, findings, checks, files, parsed.newest)
+    return _outputs(store, parsed.table, findings, checks, files, parsed.newest)
 
 
 @stage
@@ -83,7 +95,7 @@ def validate_driver(
     as_of: date | None,
     clock: datetime,
     latest: datetime,
-) -> dict[str, Any]:
+) -> Validation:
     """Read a driver's files, and check them."""
     parsed = Parsed(empty_driver(source), [], [])
     if not fault:
@@ -99,7 +111,7 @@ def validate_driver(
         message = f"{fault or _no_values(files, as_of)} The run goes on without this driver."
         findings.insert(0, Finding(name, "unusable source", "error", message))
         table = empty_driver(source)
-    return _outputs(table, findings, checks, files, parsed.newest)
+    return _outputs(store, table, findings, checks, files, parsed.newest)
 
 
 def _check(parsed: Parsed, source: TableSource) -> tuple[pd.DataFrame, list[Finding]]:
@@ -113,19 +125,20 @@ def _check(parsed: Parsed, source: TableSource) -> tuple[pd.DataFrame, list[Find
 
 
 def _outputs(
+    store: Store,
     table: pd.DataFrame,
     findings: list[Finding],
     checks: pd.DataFrame,
     files: list[SourceFile],
     newest: datetime,
-) -> dict[str, Any]:
-    return {
-        "table": table,
-        "findings": findings_table(findings),
-        "checks": checks,
-        "files": [file.model_dump() for file in files],
-        "newest": newest.isoformat(),
-    }
+) -> Validation:
+    return Validation(
+        table=store.put(table),
+        findings=store.put(findings_table(findings)),
+        checks=store.put(checks),
+        files=store.put([file.model_dump() for file in files]),
+        newest=store.put(newest.isoformat()),
+    )
 
 
 def _no_values(files: list[SourceFile], as_of: date | None) -> str:

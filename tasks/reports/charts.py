@@ -1,6 +1,8 @@
 """The look that all charts share. Import this inside a stage: matplotlib is slow to load."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
@@ -21,25 +23,30 @@ _CHINESE_FONTS = [
 ]
 _INSTALLED = set(font_manager.get_font_names())
 
-mpl.rcParams.update(
-    {
-        "axes.grid": True,
-        "axes.prop_cycle": f"cycler(color={PALETTE})",
-        "axes.spines.right": False,
-        "axes.spines.top": False,
-        "axes.titlelocation": "left",
-        "date.converter": "concise",
-        "font.family": ["DejaVu Sans", *(font for font in _CHINESE_FONTS if font in _INSTALLED)],
-        "font.size": 9,
-        "grid.color": "#E6E6E6",
-        "legend.frameon": False,
-        # The browser then draws the text, in any script that it has a font for.
-        "svg.fonttype": "none",
-        "svg.hashsalt": "slopecast",
-        # A `$` in a station's name is not mathematics.
-        "text.parse_math": False,
-    }
-)
+_STYLE: Any = {
+    "axes.grid": True,
+    "axes.prop_cycle": f"cycler(color={PALETTE})",
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "date.converter": "concise",
+    "font.family": ["DejaVu Sans", *(font for font in _CHINESE_FONTS if font in _INSTALLED)],
+    "font.size": 9,
+    "grid.color": "#E6E6E6",
+    "legend.frameon": False,
+    # The browser then draws the text, in any script that it has a font for.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "slopecast",
+    # A `$` in a station's name is not mathematics.
+    "text.parse_math": False,
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """A context or decorator for drawing and saving. It then restores matplotlib's settings."""
+    with mpl.rc_context(_STYLE):
+        yield
 
 
 def figure(rows: int = 1, columns: int = 1, *, size: tuple[float, float], **layout: Any) -> Any:
@@ -49,12 +56,14 @@ def figure(rows: int = 1, columns: int = 1, *, size: tuple[float, float], **layo
 
 
 def few_dates(axes: Any) -> None:
+    """Label the x axis with three to seven short dates."""
     locator = dates.AutoDateLocator(minticks=3, maxticks=7)
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
 
 def png(chart: Figure, dpi: int = 110) -> bytes:
+    """The chart as a PNG file's content."""
     buffer = io.BytesIO()
     chart.savefig(buffer, format="png", dpi=dpi)
     return buffer.getvalue()

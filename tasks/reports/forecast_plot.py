@@ -11,6 +11,7 @@ _HORIZONS_OF_PAST = 5
 
 
 def forecast_plot(aligned: pd.DataFrame, forecast: pd.DataFrame, title: str) -> bytes:
+    """A PNG of the fastest stations' recent displacement and forecast fans."""
     from . import charts
 
     issued = forecast[forecast["model"] == ISSUED]
@@ -22,20 +23,27 @@ def forecast_plot(aligned: pd.DataFrame, forecast: pd.DataFrame, title: str) -> 
     columns = min(len(stations), 3)
     rows = math.ceil(len(stations) / columns)
     size = 2 + 3.2 * columns, 0.6 + 2.8 * rows
-    chart, grid = charts.figure(rows, columns, size=size, squeeze=False)
-    for axes, station in zip(grid.flat, stations, strict=False):
-        future = issued[issued["station"] == station]
-        past = aligned[aligned["station"] == station].tail(_HORIZONS_OF_PAST * max(len(future), 6))
-        axes.plot("date", "displacement_mm", ".-", data=past, color=charts.INK, label="Readings")
-        axes.plot("date", "displacement_mm", ".-", data=future, color=charts.BLUE, label="Forecast")
-        for level, alpha in (80, 0.35), (95, 0.15):
-            bounds = future[f"lower_{level}_mm"], future[f"upper_{level}_mm"]
-            style = {"color": charts.BLUE, "alpha": alpha, "linewidth": 0}
-            axes.fill_between(future["date"], *bounds, label=f"{level}% interval", **style)
-        charts.few_dates(axes)
-        axes.set(title=station, ylabel="Displacement (mm)")
-    for unused in grid.flat[len(stations) :]:
-        unused.remove()
-    chart.legend(*grid.flat[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
-    chart.suptitle(title)
-    return charts.png(chart)
+    with charts.styled():
+        chart, grid = charts.figure(rows, columns, size=size, squeeze=False)
+        for axes, station in zip(grid.flat, stations, strict=False):
+            future = issued[issued["station"] == station]
+            past = aligned[aligned["station"] == station].tail(
+                _HORIZONS_OF_PAST * max(len(future), 6)
+            )
+            axes.plot(
+                "date", "displacement_mm", ".-", data=past, color=charts.INK, label="Readings"
+            )
+            axes.plot(
+                "date", "displacement_mm", ".-", data=future, color=charts.BLUE, label="Forecast"
+            )
+            for level, alpha in (80, 0.35), (95, 0.15):
+                bounds = future[f"lower_{level}_mm"], future[f"upper_{level}_mm"]
+                style = {"color": charts.BLUE, "alpha": alpha, "linewidth": 0}
+                axes.fill_between(future["date"], *bounds, label=f"{level}% interval", **style)
+            charts.few_dates(axes)
+            axes.set(title=station, ylabel="Displacement (mm)")
+        for unused in grid.flat[len(stations) :]:
+            unused.remove()
+        chart.legend(*grid.flat[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+        chart.suptitle(title)
+        return charts.png(chart)

@@ -14,6 +14,7 @@ REFRESH_FAILED = "slopecast.refresh.failed"
 
 
 def site_resource_id(site: str) -> str:
+    """The resource that a site's events belong to, by which automations match them."""
     return f"slopecast.site.{site}"
 
 

@@ -26,12 +26,13 @@ _POLL_S = 1.0
 
 
 def pickup_deadline_s() -> float | None:
+    """How long to wait for a training worker, or None if this run is to train where it is."""
     deadline = os.environ.get(DEADLINE_VARIABLE)
     return float(deadline) if deadline else None
 
 
-def pack(store: Store, fits: Iterable[Fit]) -> Ref:
-    """Fits travel through the store: a run's parameters are small, and are shown in the UI."""
+def store_batch(store: Store, fits: Iterable[Fit]) -> Ref:
+    """Fits travel to the pool through the store, since a run's parameters must be small."""
     return store.put(
         [
             [fit.model.name, dict(fit.model.options), store.put(fit.history), fit.horizon, fit.seed]
@@ -40,7 +41,8 @@ def pack(store: Store, fits: Iterable[Fit]) -> Ref:
     )
 
 
-def unpack(store: Store, batch: Ref) -> list[Fit]:
+def load_batch(store: Store, batch: Ref) -> list[Fit]:
+    """The fits that `store_batch` stored."""
     return [
         Fit(Model.of(name, **options), store.get(history), horizon, seed)
         for name, options, history, horizon, seed in store.get(batch)

@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 
 # Each process holds its own copy of torch, and of a CUDA context where there is a GPU.
 WORKERS: int = min(loky.cpu_count(), 8)
+_POOL_SIZES = {"workers": WORKERS, "own process": 1}
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 # loky would otherwise take the import of torch for a leak, and restart the worker.
 _ROOM_TO_GROW = {"LOKY_MAX_MEMORY_LEAK_SIZE": "8e9"}
@@ -33,14 +34,25 @@ def in_worker(
     work: Callable[Parameters, Result], *args: Parameters.args, **kwargs: Parameters.kwargs
 ) -> Future[Result]:
     """Start `work`. It should live in `models`, so that the worker does not import Prefect."""
+    return _submit("workers", partial(work, *args, **kwargs))
+
+
+def in_own_process(
+    work: Callable[Parameters, Result], *args: Parameters.args, **kwargs: Parameters.kwargs
+) -> Result:
+    """Run `work` in a process apart from the workers, so that it can start work in them."""
+    return _submit("own process", partial(work, *args, **kwargs)).result()
+
+
+def _submit(pool: str, work: Callable[[], Result]) -> Future[Result]:
     # The pool would pickle it later, on a thread of its own, while the caller goes on using it.
-    job = partial(_run, pickle.dumps(partial(work, *args, **kwargs)))
+    job = partial(_run, pickle.dumps(work))
     with _starting:
         try:
-            return _pool().submit(job)
+            return _pool(pool).submit(job)
         except BrokenExecutor:  # An earlier job killed its process. That is no reason to fail.
             _pool.cache_clear()
-            return _pool().submit(job)
+            return _pool(pool).submit(job)
 
 
 def _run(job: bytes) -> Any:
@@ -48,7 +60,7 @@ def _run(job: bytes) -> Any:
 
 
 @cache
-def _pool() -> Executor:
+def _pool(name: str) -> Executor:
     """One for all threads, which loky's own reusable executor is not."""
     if multiprocessing.current_process().daemon:
         # A Dask worker may have no children, and already is one process per core.
@@ -56,6 +68,6 @@ def _pool() -> Executor:
     environment = _ONE_THREAD | _ROOM_TO_GROW | _KEEP_MEMORY
     # The idle timeout ends the processes of a run that was killed.
     pool: Executor = loky.ProcessPoolExecutor(
-        WORKERS, timeout=120, initializer=collect_rarely, env=environment
+        _POOL_SIZES[name], timeout=120, initializer=collect_rarely, env=environment
     )
     return pool

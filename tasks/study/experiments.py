@@ -69,7 +69,7 @@ def train_plans(
     """Train every plan's fits together, so that the cores stay busy and equal fits run once."""
     fits = [fit for plan in plans if not isinstance(plan, Result) for fit in plan.values()]
     trained = {
-        fit: TrainedFit(fit, store.get(outputs["seconds"]), partial(store.get, outputs["weights"]))
+        fit: TrainedFit(fit, store.get(outputs.seconds), partial(store.get, outputs.weights))
         for fit, outputs in zip(fits, train(store, fits), strict=True)
     }
     return [

@@ -16,6 +16,7 @@ _DASHES = ["-", "-.", ":"]
 _LONGEST_MARKED_LINE = 15
 
 
+@charts.styled()
 def draw(figure: Figure) -> bytes:
     """A PNG, with one legend for all panels."""
     rows = ceil(len(figure.panels) / figure.columns)

@@ -4,7 +4,6 @@ import base64
 from collections.abc import Mapping
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
 from prefect import task
@@ -20,6 +19,7 @@ from slopecast.tasks.reports.artifacts import (
     slug,
     table_artifact,
 )
+from slopecast.tasks.reports.pages import render_page
 from slopecast.tasks.runtime.stage import TASK_OPTIONS
 
 from .run import StudyRun
@@ -54,12 +54,11 @@ def report_name(run: StudyRun) -> str:
 
 def render(run: StudyRun, pictures: Mapping[Figure, bytes]) -> str:
     """The page as HTML, with each figure's PNG inside it."""
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    pages.filters |= {"cell": _cell, "heading": _heading}
-    pages.tests["numeric"] = pd.api.types.is_numeric_dtype
-    return pages.get_template("study.html").render(
+    return render_page(
+        "study.html",
+        cell=_cell,
+        heading=_heading,
+        is_numeric=pd.api.types.is_numeric_dtype,
         run=run,
         study=study_of(run.paper),
         dates=run.subject.record.dates,

@@ -5,7 +5,7 @@ import pytest
 from servers import free_port
 from sites import make_site, slopecast
 
-from slopecast.deployments.server import own_pages_only
+from slopecast.deployments.server import same_origin_only
 from slopecast.models.simulation.synthetic import simulate
 from slopecast.storage.demo import write_demo
 from slopecast.storage.errors import InputError
@@ -94,5 +94,5 @@ def test_the_server_answers_only_its_own_pages(headers, has_password, status):
     from starlette.responses import Response
     from starlette.testclient import TestClient
 
-    client = TestClient(own_pages_only(Response(), has_password), "http://127.0.0.1:4200")
+    client = TestClient(same_origin_only(Response(), has_password), "http://127.0.0.1:4200")
     assert client.post("/api/events", headers=headers).status_code == status

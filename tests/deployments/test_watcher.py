@@ -4,12 +4,14 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
+from prefect import flow
 from sites import append_month, make_site, replace_in
 
 from slopecast.deployments import watcher as watcher_module
 from slopecast.deployments.watcher import Watcher
 from slopecast.flows.refresh import refresh
 from slopecast.models.simulation.synthetic import simulate
+from slopecast.storage.errors import RunError
 from slopecast.storage.sources.landing import seconds_at_rest
 from slopecast.tasks.ingest.fetch import fetch_files
 from slopecast.tasks.runtime import stage
@@ -80,9 +82,10 @@ def test_a_source_that_never_rests_still_gets_its_run(site, announces):
 
 
 def test_a_network_fault_is_retried_and_a_wrong_address_is_not(site, web, prefect_server):
+    fetch = flow(lambda: fetch_files("displacement", f"{web.url}/displacement.csv"), name="fetch")
     web.faults.append(503)
-    assert fetch_files("displacement", f"{web.url}/displacement.csv")[0].size > 0
+    assert fetch()[0].size > 0
     web.faults += [404] * (1 + len(stage.RETRY_DELAYS_S))
-    with pytest.raises(stage.RunError, match="404"):
-        fetch_files("displacement", f"{web.url}/displacement.csv")
+    with pytest.raises(RunError, match="404"):
+        fetch()
     assert len(web.faults) == len(stage.RETRY_DELAYS_S)

@@ -17,9 +17,7 @@ from sites import (
     task_states,
 )
 
-from slopecast import forecast
 from slopecast.deployments.cli.summary import refresh_summary
-from slopecast.flows import backtest as backtest_flow
 from slopecast.flows.backtest import backtest
 from slopecast.flows.fleet import fleet
 from slopecast.flows.prepare import prepare
@@ -30,6 +28,8 @@ from slopecast.models.simulation.synthetic import simulate
 from slopecast.storage.errors import InputError, RunError
 from slopecast.storage.site import open_site
 from slopecast.storage.store.store import Store
+from slopecast.storage.store.tables import SCHEMAS
+from slopecast.tasks import pipeline
 from slopecast.tasks.forecast.train import fit_key, train, train_stack
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
@@ -77,6 +77,13 @@ def test_every_station_gets_an_issued_forecast_with_intervals(refreshed):
     assert forecast["date"].max() == pd.Timestamp("2026-06-30")
     nested = ["lower_95_mm", "lower_80_mm", "displacement_mm", "upper_80_mm", "upper_95_mm"]
     assert (forecast[nested].diff(axis=1).iloc[:, 1:] >= 0).all(axis=None)
+
+
+def test_every_published_table_has_a_schema(refreshed):
+    published = open_site(refreshed)[1].manifest().published
+    tables = {name for name, ref in published.items() if ref.endswith(".parquet")}
+    assert tables == SCHEMAS.keys() - {"study"}
+    assert published.keys() - tables == {"bulletin", "inputs", "ndvi_map"}
 
 
 def test_the_artifacts_reach_the_server(refreshed, api):
@@ -157,15 +164,6 @@ def test_a_missing_driver_degrades_the_forecast_and_is_reported(tmp_path):
     assert "Missing input: There is no file at" in refresh_summary(site, None)
 
 
-def test_data_frames_give_the_forecast_that_a_refresh_gives(tmp_path):
-    site = make_site(tmp_path, simulate(years=2), ["arima"])
-    refresh(str(site))
-    names = "displacement", "rainfall", "reservoir_level", "groundwater_level"
-    frames = {name: pd.read_csv(tmp_path / f"{name}.csv") for name in names}
-    expected = published(site)["forecast"].query("model == 'issued'").reset_index(drop=True)
-    pd.testing.assert_frame_equal(forecast(**frames, models=["arima"]), expected)
-
-
 def test_the_stacked_path_stores_what_separate_fits_give(record, tmp_path):
     fits = [Fit(Model.of("gru", size="compact"), record.at(30), 2, seed) for seed in (1, 2)]
     stacked, separate = Store(str(tmp_path / "stacked")), Store(str(tmp_path / "separate"))
@@ -178,8 +176,8 @@ def test_the_stacked_path_stores_what_separate_fits_give(record, tmp_path):
         reused, flow(train, validate_parameters=False)(separate, fits), strict=True
     ):
         np.testing.assert_allclose(
-            predict(stacked.get(one["weights"]))(record.at(40), 2),
-            predict(separate.get(other["weights"]))(record.at(40), 2),
+            predict(stacked.get(one.weights))(record.at(40), 2),
+            predict(separate.get(other.weights))(record.at(40), 2),
             atol=0.5,
         )
 
@@ -196,7 +194,7 @@ def test_an_alarm_is_published_and_announced_although_training_fails(tmp_path, a
     def fail(*_):
         raise MemoryError("CUDA out of memory")
 
-    monkeypatch.setattr(backtest_flow, "train_models", fail)
+    monkeypatch.setattr(pipeline, "train_members", fail)
     with pytest.raises(MemoryError):
         refresh(str(site))
     tables = published(site)

@@ -9,13 +9,13 @@ from prefect import flow
 from prefect.client.orchestration import get_client
 from sites import make_site
 
-from slopecast.flows.prepare import prepare_stages
 from slopecast.flows.study import study
 from slopecast.models.simulation.synthetic import simulate
 from slopecast.models.studies.plan import Experiment, Subject
 from slopecast.models.studies.result import Figure, Panel, Result, Series, Table
 from slopecast.storage.errors import InputError
 from slopecast.storage.site import open_site
+from slopecast.tasks.pipeline import align_with_drivers, read_and_screen
 from slopecast.tasks.study.experiments import choose_experiments, choose_subject, with_centred_ndvi
 from slopecast.tasks.study.figures import draw
 from slopecast.tasks.study.report import render, report_name
@@ -108,7 +108,10 @@ def test_centred_ndvi_reaches_the_retrospective_protocol_alone(tmp_path, prefect
     site = make_site(tmp_path, simulate(years=3), ndvi=True)
     site.write_text(site.read_text().replace("[ndvi]", "[ndvi]\nreconstruct = true"))
     settings, store = open_site(site)
-    prepared = flow(lambda: prepare_stages(settings, store), name="prepare")()
+    prepared = flow(
+        lambda: align_with_drivers(store, settings, read_and_screen(store, settings), "month"),
+        name="prepare",
+    )()
     causal = prepared.record
     centred = with_centred_ndvi(store, causal, prepared.centred_ndvi)
     assert 0 < (centred.drivers["ndvi"] - causal.drivers["ndvi"]).abs().max() < 0.1

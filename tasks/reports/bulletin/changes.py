@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from slopecast.models.alerts.levels import LEVELS
 from slopecast.models.findings import some_of
+from slopecast.tasks.reports.wording import count, day, millimetres
 
 from .published import Published
-from .wording import count, day, millimetres
 
 
 def changes(now: Published, before: Published) -> list[str]:
+    """A sentence for each change in levels, readings, the forecast and the findings."""
     if before.get("alerts") is None:
         return ["This is the first bulletin, so there is none to compare it with."]
     return [
@@ -22,7 +23,7 @@ def changes(now: Published, before: Published) -> list[str]:
 
 
 def _levels(now: Published, before: Published) -> Iterator[str]:
-    new, old = (each.rows("alerts").groupby("station")["level"].last() for each in (now, before))
+    new, old = (run.rows("alerts").groupby("station")["level"].last() for run in (now, before))
     moves: dict[tuple[str, str], list[str]] = {}
     for station, level in new.items():
         if level != (earlier := old.get(station, "unknown")):
@@ -43,7 +44,7 @@ def _levels(now: Published, before: Published) -> Iterator[str]:
 
 
 def _readings(now: Published, before: Published) -> Iterator[str]:
-    new, old = (each.rows("alerts").groupby("station").tail(1) for each in (now, before))
+    new, old = (run.rows("alerts").groupby("station").tail(1) for run in (now, before))
     both = new.merge(old, on="station", suffixes=("", "_before"))
     read = both[both["reading_time"] > both["reading_time_before"]]
     if len(read):
@@ -68,7 +69,7 @@ def _surprises(now: Published, before: Published) -> Iterator[str]:
 
 
 def _forecast(now: Published, before: Published) -> Iterator[str]:
-    new, old = (each.rows("forecast", model="issued") for each in (now, before))
+    new, old = (run.rows("forecast", model="issued") for run in (now, before))
     if new.empty or old.empty:
         return
     both = new.merge(old, on=["station", "date"], suffixes=("", "_before"))
@@ -82,6 +83,6 @@ def _forecast(now: Published, before: Published) -> Iterator[str]:
 
 
 def _findings(now: Published, before: Published) -> Iterator[str]:
-    new, old = (set(each.rows("findings").get("message", ())) for each in (now, before))
+    new, old = (set(run.rows("findings").get("message", ())) for run in (now, before))
     if new - old:
         yield f"{count(len(new - old), 'new remark')} under Data quality."

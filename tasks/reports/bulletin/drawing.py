@@ -51,18 +51,22 @@ class Chart:
             few_ticks(panel, max(round(panel_height * 2.5), 3))
 
     def key(self, label: str, colour: str, mark: Mark = "line", opacity: float = 1) -> None:
+        """Add an entry to the chart's key."""
         self.keys.append({"label": label, "colour": colour, "mark": mark, "opacity": opacity})
 
     def line(self, panel: Any, x: Any, y: Any, label: str, colour: str, **style: Any) -> None:
+        """Draw a line, and add it to the key."""
         panel.plot(x, y, color=colour, **{"linewidth": 1.4, **style})
         self.key(label, colour)
         self.keys[-1]["dashes"] = [2 * length for length in style.get("dashes", ())]
 
     def band(self, panel: Any, x: Any, low: Any, high: Any, label: str, opacity: float) -> None:
+        """Shade a range, and add it to the key."""
         panel.fill_between(x, low, high, color=charts.BLUE, alpha=opacity, linewidth=0)
         self.key(label, charts.BLUE, "area", opacity)
 
     def finish(self, over_time: bool = True) -> dict[str, Any]:
+        """The title, caption, key and SVG, for the template."""
         if over_time:
             charts.few_dates(self.panels[-1])
         # Several charts share a page, on which an id must be unique.
@@ -71,6 +75,7 @@ class Chart:
 
 
 def few_ticks(panel: Any, most: int) -> None:
+    """Label the y axis with at most so many plain, round numbers."""
     panel.set_axisbelow(True)
     panel.yaxis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10]))
     panel.ticklabel_format(axis="y", useOffset=False, style="plain")
@@ -84,5 +89,5 @@ def period_edges(ends: pd.Series, step_days: float) -> Any:
 
 def bars(panel: Any, edges: Any, top: Any, colour: str, bottom: Any = 0.0) -> None:
     """Adjoining bars as one shape, which costs the same however many there are."""
-    low, high = (np.repeat(np.broadcast_to(each, len(edges) - 1), 2) for each in (bottom, top))
+    low, high = (np.repeat(np.broadcast_to(end, len(edges) - 1), 2) for end in (bottom, top))
     panel.fill_between(np.repeat(edges, 2)[1:-1], low, high, color=colour, linewidth=0)

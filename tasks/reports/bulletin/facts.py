@@ -9,11 +9,22 @@ from slopecast.models.alerts.levels import LEVELS, RAISED, THRESHOLD_COLUMNS
 from slopecast.models.evaluation.scoring import metrics_table
 from slopecast.models.findings import unused_readings
 from slopecast.models.forecasters.registry import ISSUED
-from slopecast.models.record.drivers import GROUNDWATER, RAINFALL, RESERVOIR
+from slopecast.models.record.drivers import DRIVER_BY_COLUMN
 from slopecast.storage.addresses import shown
+from slopecast.tasks.reports.wording import (
+    BLANK,
+    Table,
+    chance,
+    day,
+    label,
+    millimetres,
+    moment,
+    number,
+    percent,
+    table,
+)
 
 from .published import Published
-from .wording import BLANK, Table, chance, day, label, millimetres, moment, number, percent, table
 
 _MOST_FINDINGS = 200
 _MOST_FILES = 5
@@ -24,6 +35,7 @@ _SEVERITIES = {"error": "done without", "warning": "to check", "note": "note"}
 
 
 def station_facts(published: Published, station: str) -> dict[str, Any]:
+    """The figures and tables of one station's section, as text."""
     alerts = published.rows("alerts", station=station)
     latest, forecast = alerts.iloc[-1], published.issued("forecast", station)
     known, angle = latest["level"] != "unknown", latest["tangential_angle_deg"]
@@ -33,7 +45,7 @@ def station_facts(published: Published, station: str) -> dict[str, Any]:
         "velocity": number(latest["velocity_mm_per_day"]),
         "velocity_class": latest["velocity_class"] if known else "",
         "angle": "" if pd.isna(angle) else f"{angle:.0f}",
-        "thresholds": " / ".join(number(latest[each]) for each in THRESHOLD_COLUMNS),
+        "thresholds": " / ".join(number(latest[name]) for name in THRESHOLD_COLUMNS),
         "displacement": f"{latest['displacement_mm']:,.1f}".replace("nan", BLANK),
         "failure": _failure(latest),
         "counts": [int((alerts["level"] == level).sum()) for level in LEVELS],
@@ -142,7 +154,7 @@ def _weights(weights: pd.DataFrame) -> str:
 def driver_freshness(published: Published) -> list[tuple[str, str]]:
     """The last period for which each driver is known."""
     aligned, ndvi = published.rows("aligned"), published.rows("ndvi")
-    tables = dict.fromkeys((RAINFALL, RESERVOIR, GROUNDWATER), aligned) | {"ndvi": ndvi}
+    tables = dict.fromkeys(DRIVER_BY_COLUMN, aligned) | {"ndvi": ndvi}
     return [
         (label(name), day(source["date"][source[name].notna()].max()))
         for name, source in tables.items()
@@ -151,6 +163,7 @@ def driver_freshness(published: Published) -> list[tuple[str, str]]:
 
 
 def quality(published: Published) -> dict[str, Any]:
+    """The findings, and how many checks each source passed."""
     findings, checks = published.rows("findings"), published.rows("checks")
     totals = checks.groupby("source", sort=False)["success"] if len(checks) else ()
     listed = list(findings.head(_MOST_FINDINGS).itertuples())
@@ -165,6 +178,7 @@ def quality(published: Published) -> dict[str, Any]:
 
 
 def provenance(published: Published) -> dict[str, Any]:
+    """The version, the files and the settings that the run was made from."""
     inputs = published.get("inputs") or {}
     rows = []
     for source, files in inputs.get("files", {}).items():

@@ -9,13 +9,23 @@ import pandas as pd
 from matplotlib import ticker
 
 from slopecast.models.alerts.levels import LEVELS, RAISED
-from slopecast.models.record.drivers import GROUNDWATER, RAINFALL, RESERVOIR
+from slopecast.models.record.drivers import DRIVER_BY_COLUMN, DRIVERS, RAINFALL
 from slopecast.models.record.periods import PERIODS_PER_YEAR, Step
-from slopecast.tasks.reports.charts import BLUE, GREEN, GREY, INK, ORANGE, PALETTE, PURPLE, SKY
+from slopecast.tasks.reports.charts import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PALETTE,
+    PURPLE,
+    SKY,
+    styled,
+)
+from slopecast.tasks.reports.wording import label, millimetres
 
 from .drawing import LEVEL_COLOURS, Chart, bars, few_ticks, period_edges
 from .published import Published
-from .wording import label, millimetres
 
 _RECENT_PERIODS: dict[Step, int] = {"month": 36, "week": 78, "day": 120}
 _DASHES = [(4, 1.5), (1.2, 1.2), (6, 1.5, 1.2, 1.5), (2.5, 2.5), (8, 2)]
@@ -23,6 +33,8 @@ _MOST_MARKERS = 80
 
 
 class StationPlots:
+    """The charts of one station."""
+
     def __init__(self, published: Published, station: str, step: Step) -> None:
         self.published, self.station, self.step = published, station, step
         self.alerts = published.rows("alerts", station=station)
@@ -30,20 +42,21 @@ class StationPlots:
         self.readings = self.alerts.drop_duplicates("reading_time")
         self.recent = max(_RECENT_PERIODS[step], 3 * len(self.forecast))
 
-    def all(self) -> Iterator[Chart]:
-        yield self.displacement()
-        yield self._velocity()
-        yield from self._past_forecasts()
-        yield from self._components()
-        yield from self._explanations()
-        yield from self._scenarios()
+    @styled()
+    def charts(self, in_full: bool) -> list[dict[str, Any]]:
+        """The finished chart of displacement and, if `in_full`, all the others that have data."""
+        charts = [self._displacement()]
+        if in_full:
+            charts += [self._velocity(), *self._past_forecasts(), *self._components()]
+            charts += [*self._explanations(), *self._scenarios()]
+        return [chart.finish() for chart in charts]
 
-    def displacement(self) -> Chart:
+    def _displacement(self) -> Chart:
         readings = self.readings.tail(self.recent)
         drivers = self.published.rows("aligned", station=self.station)
         if len(drivers):
             drivers = drivers[drivers["date"] >= readings["date"].iloc[0]].dropna(axis=1, how="all")
-        has_drivers = len(drivers) and {RAINFALL, RESERVOIR, GROUNDWATER} & set(drivers)
+        has_drivers = len(drivers) and DRIVER_BY_COLUMN.keys() & set(drivers)
         title = "Displacement and forecast" if len(self.forecast) else "Displacement"
         chart = Chart(title, [2.0, 1.0] if has_drivers else [3.0])
         panel = chart.panels[0]
@@ -76,7 +89,8 @@ class StationPlots:
             bars(panel, self._edges(drivers), drivers[RAINFALL], SKY)
             chart.key(f"Rain per {self.step}", SKY, "area")
             panel.set(ylabel="Rain (mm)", ylim=(0, None))
-        if level := next((name for name in (RESERVOIR, GROUNDWATER) if name in drivers), None):
+        levels = [driver.column for driver in DRIVERS if driver.kind == "level"]
+        if level := next((name for name in levels if name in drivers), None):
             if RAINFALL in drivers:
                 panel = panel.twinx()
                 panel.grid(False)
@@ -155,10 +169,12 @@ class StationPlots:
         yield chart
 
     def _explanations(self) -> Iterator[Chart]:
-        told = self.published.rows("explanations", station=self.station)
+        explained = self.published.rows("explanations", station=self.station)
         last_read = self.readings["date"].iloc[-1]
-        for (model, unit), own in told.groupby(["model", "unit"], sort=False) if len(told) else ():
-            parts = own.pivot_table("value", "date", "part", sort=False).sort_index()
+        for (model, unit), rows in (
+            explained.groupby(["model", "unit"], sort=False) if len(explained) else ()
+        ):
+            parts = rows.pivot_table("value", "date", "part", sort=False).sort_index()
             parts = parts if len(self.forecast) else parts.loc[:last_read]
             if parts.empty:
                 continue
@@ -188,9 +204,9 @@ class StationPlots:
         self._readings(chart, self.readings.tail(max(scenarios["horizon"].max(), 6)))
         styles = zip(cycle(PALETTE[:6]), cycle(_DASHES), strict=False)
         paths = scenarios.groupby("scenario", sort=False)
-        for (name, own), (colour, dashes) in zip(paths, styles, strict=False):
-            path = self._from_origin(own)
-            outside = ", beyond past conditions" if own["outside_training"].any() else ""
+        for (name, rows), (colour, dashes) in zip(paths, styles, strict=False):
+            path = self._from_origin(rows)
+            outside = ", beyond past conditions" if rows["outside_training"].any() else ""
             moved_mm = path["displacement_mm"].iloc[-1] - path["displacement_mm"].iloc[0]
             name = f"{name} ({millimetres(moved_mm)} mm{outside})"
             x, y = path["date"], path["displacement_mm"]
@@ -201,12 +217,15 @@ class StationPlots:
         return period_edges(table["date"], 365 / PERIODS_PER_YEAR[self.step])
 
 
-def ndvi_charts(published: Published) -> Iterator[dict[str, Any]]:
+@styled()
+def ndvi_charts(published: Published) -> list[dict[str, Any]]:
+    """The finished charts of the NDVI series and of its latest raster, where there are any."""
+    charts = []
     if len(series := published.rows("ndvi")) and series["ndvi"].notna().any():
         chart = Chart("NDVI of the region of interest", [2.8], "Gaps had no clear pixel.")
         chart.line(chart.panels[0], series["date"], series["ndvi"], "NDVI", GREEN, marker=".")
         chart.panels[0].set_ylabel("NDVI (no unit)")
-        yield chart.finish()
+        charts.append(chart.finish())
     if raster := published.get("ndvi_map"):
         chart = Chart(f"The region of interest on the raster of {raster['date']}", [2.8])
         panel, extent = chart.panels[0], raster["extent"]
@@ -222,4 +241,5 @@ def ndvi_charts(published: Published) -> Iterator[dict[str, Any]]:
         panel.ticklabel_format(useOffset=False)
         panel.set(xlabel="Longitude (°)", ylabel="Latitude (°)", facecolor=GREY)
         panel.grid(False)
-        yield chart.finish(over_time=False)
+        charts.append(chart.finish(over_time=False))
+    return charts

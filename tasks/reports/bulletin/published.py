@@ -32,4 +32,5 @@ class Published:
         return table
 
     def issued(self, name: str, station: str, **equal: Any) -> pd.DataFrame:
+        """A station's rows of the issued forecast, in a table that has every model's."""
         return self.rows(name, station=station, model=ISSUED, **equal)

@@ -19,13 +19,13 @@ def station_sections(
 
     sections = []
     for station, whole in in_full.items():
-        plots = StationPlots(published, station, step)
-        charts = [chart.finish() for chart in (plots.all() if whole else [plots.displacement()])]
+        charts = StationPlots(published, station, step).charts(whole)
         sections.append(station_facts(published, station) | {"in_full": whole, "charts": charts})
     return sections
 
 
 def ndvi_section(published: Published) -> list[Section]:
+    """The charts of NDVI, if the site has any."""
     from .plots import ndvi_charts
 
-    return list(ndvi_charts(published))
+    return ndvi_charts(published)

@@ -64,7 +64,7 @@ def test_a_result_whose_output_was_deleted_is_not_recalled(store):
     outputs = store.remember("key", {"a": table(1), "b": [1]})
     assert store.recall("key") == outputs
     store.files.rm(store.path(f"objects/{outputs['a']}"))
-    assert store.recall("key") is None
+    assert store.recall("key") == {}
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_pruning_spares_what_is_issued_published_or_in_use(store):
     old = store.remember("old", {"fit": [0], "issued": table(1), "input": table(2)})
     run = Store(store.url)
     kept = run.remember("kept", {"fit": [3]})
-    run.publish("refresh", {"forecast": run.put(table(4))})
+    run.publish("refresh", {"a": run.put(table(4))})
     with run.editing() as manifest:
         issue = {"origin": "2020-01-31", "issued_at": "2020-02-01", "revision": 1, "version": "1"}
         manifest.issues.append(Issue(**issue, forecast=old["issued"], inputs={"a": old["input"]}))
@@ -123,7 +123,7 @@ def test_pruning_spares_what_is_issued_published_or_in_use(store):
     assert prune(store, keep_days=0)[0] == 2
     assert [store.has(ref) for ref in old.values()] == [False, True, True]
     assert store.recall("kept") == kept
-    assert store.table("forecast")["value"][0] == 4
+    assert store.table("a")["value"][0] == 4
 
 
 def test_exported_text_cannot_run_as_a_formula():
@@ -132,3 +132,21 @@ def test_exported_text_cannot_run_as_a_formula():
     write_csv(pd.DataFrame({"station": pd.Categorical(names), "mm": -1.5}), buffer)
     rows = list(csv.reader(buffer.getvalue().decode().splitlines()))[1:]
     assert rows == [[name, "-1.5"] for name in ("'=1+1", "'+A", "'-A", "'@A", "白水河, east", "")]
+
+
+SITE_ALERTS = pd.DataFrame({"date": [pd.Timestamp("2020-01-31")], "level": "normal", "reason": ""})
+
+
+@pytest.mark.parametrize(
+    ("broken", "fault"),
+    [
+        (SITE_ALERTS.drop(columns="reason"), "`reason` is missing"),
+        (SITE_ALERTS.assign(extra=1), "`extra` is not declared"),
+        (SITE_ALERTS.assign(date="2020-01-31"), "`date` is str, not time"),
+    ],
+)
+def test_a_table_that_breaks_its_schema_is_not_published(store, broken, fault):
+    store.publish("refresh", {"site_alerts": store.put(SITE_ALERTS)})
+    with pytest.raises(TypeError, match=fault):
+        store.publish("refresh", {"site_alerts": store.put(broken)})
+    assert store.table("site_alerts").equals(SITE_ALERTS)

@@ -2,16 +2,14 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
-import pytest
 from issued_helpers import issued_from, record_of
 
 from slopecast.models.evaluation.scoring import FORECAST_COLUMNS, backtest_table
 from slopecast.storage.site.scenarios import ScenarioSource
 from slopecast.storage.store.store import Issue, Store
+from slopecast.tasks.forecast.issue import verify
 from slopecast.tasks.forecast.scenarios import run_scenarios
-from slopecast.tasks.forecast.verify import verify
 
-pytestmark = pytest.mark.usefixtures("prefect_server")
 NOW = datetime(2026, 1, 2, tzinfo=UTC)
 
 
@@ -35,22 +33,22 @@ def test_verification_scores_what_was_issued_and_survives_a_lost_file(tmp_path):
     lost = issues[0].model_copy(update={"forecast": "gone.parquet"})
     outputs = verify(store, record, issues[1].forecast, [lost, *issues])
 
-    table = store.get(outputs["verification"])
+    table = store.get(outputs.verification)
     assert table["revision"].tolist() == [1] * 6 + [2] * 6 and (table["issued_at"] == NOW).all()
     np.testing.assert_allclose(table["observed_mm"][:3], [220, 230, np.nan])
     assert set(table["no_change_mm"]) == {210}
-    metrics = store.get(outputs["verification_metrics"])
+    metrics = store.get(outputs.verification_metrics)
     assert metrics["cases"].tolist() == [1, 1] and metrics["rmse_mm"].max() < 1
-    assert "gone.parquet" in store.get(outputs["findings"])["message"].item()
+    assert "gone.parquet" in store.get(outputs.findings)["message"].item()
 
-    nothing = store.get(verify(store, record, issues[1].forecast, [])["verification"])
+    nothing = store.get(verify(store, record, issues[1].forecast, []).verification)
     assert nothing.empty and nothing.dtypes.equals(table.dtypes)
 
 
 def test_a_reset_is_not_scored_as_a_forecast_error(tmp_path):
     store, record = Store(str(tmp_path)), record_of([*range(500, 720, 10), 0, 10, 20])
     issue = issue_of(store, record.until(20))
-    table = store.get(verify(store, record, issue.forecast, [issue])["verification"])
+    table = store.get(verify(store, record, issue.forecast, [issue]).verification)
     np.testing.assert_allclose(table["observed_mm"], [710, *[np.nan] * 5])
 
 
@@ -63,7 +61,7 @@ def test_bad_scenario_files_are_findings_and_the_good_one_runs(tmp_path, record)
     sources = {name: ScenarioSource(path=str(tmp_path / f"{name}.csv")) for name in names}
     outputs = run_scenarios(store, record, stored_forecast(store, record), sources)
 
-    ran = set(store.get(outputs["scenarios"])["scenario"])
+    ran = set(store.get(outputs.scenarios)["scenario"])
     assert ran == {"wet", "dry", "fast_drawdown", "good"}
-    absent, bad = sorted(store.get(outputs["findings"])["message"])
+    absent, bad = sorted(store.get(outputs.findings)["message"])
     assert "absent.csv" in absent and "bad.csv" in bad and "lots" in bad

@@ -33,7 +33,7 @@ def load(tmp_path):
                 return load_driver(store, "rainfall", source, as_of, datetime(2020, 3, 1))
             return load_displacement(store, DisplacementSource(path=str(path)), as_of)
 
-        return {name: store.get(ref) for name, ref in loading().items()}
+        return {name: store.get(ref) for name, ref in vars(loading()).items()}
 
     return run
 

@@ -19,9 +19,9 @@ from slopecast.storage.site.file import Site
 from slopecast.storage.store.store import Store
 from slopecast.tasks.alerts.levels import raise_alerts
 from slopecast.tasks.reports.bulletin.changes import changes
-from slopecast.tasks.reports.bulletin.fleet import fleet_index, fleet_summary
 from slopecast.tasks.reports.bulletin.published import Published
 from slopecast.tasks.reports.bulletin.write import details_of, page_and_summary
+from slopecast.tasks.reports.fleet import fleet_index, fleet_summary
 
 HOSTILE = '</title><img src=//x.invalid/a onerror="console.error(1)">$\\frac$ {{7*7}} [a](b)|'
 CHINESE = "白水河监测点"
@@ -215,6 +215,6 @@ def test_settings_for_a_station_that_does_not_exist_are_reported(tmp_path):
     store = Store(str(tmp_path))
     readings = store.put(screen(series(creep(6)))[0])
     settings = AlertSettings.model_validate({"stations": {"a": {"steady_mm_per_day": 1}}})
-    raised = raise_alerts.__wrapped__(store, readings, "month", datetime(2020, 6, 30), settings)
-    assert "names a, which has no readings" in raised["findings"]["message"].item()
-    assert len(raised["alerts"]) == 6
+    raised = raise_alerts(store, readings, "month", datetime(2020, 6, 30), settings)
+    assert "names a, which has no readings" in store.get(raised.findings)["message"].item()
+    assert len(store.get(raised.alerts)) == 6

@@ -25,7 +25,7 @@ def read_site(folder):
     site, _ = open_site(folder)
     tables = {"displacement": read_displacement(fetch(site.displacement.path), site.displacement)}
     tables |= {
-        name: read_driver(fetch(each.path), each) for name, each in site.driver_tables.items()
+        driver.name: read_driver(fetch(each.path), each) for driver, each in site.drivers.items()
     }
     return {name: judged(parsed) for name, parsed in tables.items()}
 

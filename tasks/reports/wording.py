@@ -1,4 +1,4 @@
-"""Figures and tables as the bulletin writes them."""
+"""Figures and tables as pages and the command line write them."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -18,10 +18,12 @@ class Table(TypedDict):
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    """A table for a template, with every cell as text."""
     return {"head": list(head), "rows": [[str(cell) for cell in row] for row in rows]}
 
 
 def day(time: Any) -> str:
+    """The date, or a dash where there is none."""
     return BLANK if pd.isna(time) else f"{time:%Y-%m-%d}"
 
 
@@ -31,11 +33,13 @@ def moment(time: Any) -> str:
 
 
 def age(time: datetime, now: datetime) -> str:
+    """How many calendar days ago, in words."""
     days = (now.date() - time.date()).days
     return "today" if days <= 0 else f"{count(days, 'day')} ago"
 
 
 def number(value: float) -> str:
+    """A rounded figure with a true minus sign, or a dash for NaN."""
     return BLANK if pd.isna(value) else figure(value).replace("-", "−")
 
 
@@ -45,6 +49,7 @@ def millimetres(value: float) -> str:
 
 
 def percent(share: float) -> str:
+    """A share of 1 in whole percent, or a dash for NaN."""
     return BLANK if pd.isna(share) else f"{share:z.0%}".replace("-", "−")
 
 
@@ -56,6 +61,7 @@ def chance(probability: float | None) -> str:
 
 
 def count(total: int, noun: str) -> str:
+    """Such as `1 day` or `1,200 days`."""
     return f"{total:,} {noun}{'' if total == 1 else 's'}"
 
 
