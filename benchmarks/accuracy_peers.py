@@ -10,7 +10,7 @@ import pandas as pd
 from harness import PEERS_PYTHON
 
 from slopecast.models.arrays import Floats
-from slopecast.models.record.drivers import GROUNDWATER, RAINFALL, RESERVOIR
+from slopecast.models.record.drivers import DRIVER_BY_COLUMN
 from slopecast.models.record.record import Record
 
 PEERS = ("AutoETS", "AutoARIMA", "Chronos-2", "Chronos-2 with drivers")
@@ -43,7 +43,7 @@ def _known_series(record: Record, origins: range) -> tuple[pd.DataFrame, Floats]
     tables = []
     for origin in origins:
         history = record.at(origin)
-        drivers = pd.DataFrame(history.drivers).filter([RAINFALL, RESERVOIR, GROUNDWATER])
+        drivers = pd.DataFrame(history.drivers).filter(list(DRIVER_BY_COLUMN))
         for station, levels in zip(record.columns(history), history.displacement_mm.T, strict=True):
             if np.isfinite(levels[-1]):
                 last_mm[origin, station] = levels[-1]

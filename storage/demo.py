@@ -9,7 +9,7 @@ import rasterio
 from rasterio.transform import from_origin
 from rasterio.warp import transform
 
-from slopecast.models.record.drivers import GROUNDWATER, NDVI, RAINFALL, RESERVOIR
+from slopecast.models.record.drivers import DRIVER_BY_COLUMN, NDVI
 from slopecast.models.simulation.slope import Simulation
 from slopecast.models.simulation.synthetic import simulate
 
@@ -63,7 +63,7 @@ def write_site(folder: Path, slope: Simulation) -> Path:
     readings[["date", "station", "displacement_mm"]].to_csv(
         folder / "displacement.csv", index=False
     )
-    for column in RAINFALL, RESERVOIR, GROUNDWATER:
+    for column in DRIVER_BY_COLUMN:
         table = slope.drivers[["date", column]]
         table.to_csv(folder / f"{column.rpartition('_')[0]}.csv", index=False)
     _write_composites(folder / "ndvi", slope.drivers.set_index("date")[NDVI])

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from slopecast.models.arrays import Floats
-from slopecast.models.record.drivers import GROUNDWATER, RAINFALL, RESERVOIR
+from slopecast.models.record.drivers import DRIVER_BY_COLUMN, GROUNDWATER, RAINFALL, RESERVOIR
 from slopecast.models.record.history import History
 
 from .components import Components
@@ -21,7 +21,6 @@ Band = Literal["low", "high"]
 Signals = Mapping[str, Floats]
 
 DISPLACEMENT = "displacement_mm"
-DRIVERS = (RAINFALL, RESERVOIR, GROUNDWATER)
 # The band that each part is compared with, and forecast from.
 BAND_OF: dict[str, Band] = {"periodic": "low", "random": "high"}
 SIGNIFICANCE = 0.05
@@ -60,14 +59,14 @@ def decomposed_signals(history: History, decompose: Callable[[Floats, int], Comp
     A driver's bands are NaN wherever it is unknown.
     """
     absent = np.full(len(history), np.nan)
-    drivers = np.column_stack([history.drivers.get(name, absent) for name in DRIVERS])
+    drivers = np.column_stack([history.drivers.get(name, absent) for name in DRIVER_BY_COLUMN])
     series = np.column_stack([_bridged(history), _filled(drivers)])
     parts = decompose(series, history.periods_per_year)
     periods, stations = len(parts.trend), len(history.stations)
     signals = {name: part[:, :stations] for name, part in parts._asdict().items()}
     for band, values in _bands(parts).items():
         known = np.where(np.isnan(drivers[-periods:]), np.nan, values[:, stations:])
-        for name, column in zip(DRIVERS, known.T, strict=True):
+        for name, column in zip(DRIVER_BY_COLUMN, known.T, strict=True):
             signals[f"{name}/{band}"] = np.repeat(column[:, None], stations, axis=1)
     return signals
 

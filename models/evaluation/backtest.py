@@ -61,14 +61,6 @@ def forecast_block(
     return forecasts
 
 
-def forecast_from_scratch(
-    record: Record, model: Model, block: range, horizon: int, seeds: Sequence[int]
-) -> Floats:
-    """Train and forecast one block in one go, where there is no store to keep the fits."""
-    weights = [fit.run() for fit in fits(record, model, block, horizon, seeds)]
-    return forecast_block(record.until(block[-1]), model, weights, block, horizon)
-
-
 def explain(record: Record, model: Model, weights: Sequence[Weights]) -> pd.DataFrame:
     """What the model, with the first of these weights, attributes the movement to."""
     learnt = weights[0] if weights else {}

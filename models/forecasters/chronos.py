@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from slopecast.models.arrays import Floats
-from slopecast.models.record.drivers import GROUNDWATER, RAINFALL, RESERVOIR
+from slopecast.models.record.drivers import DRIVER_BY_COLUMN
 from slopecast.models.record.history import History
 
 from .base import StatelessForecaster
@@ -28,7 +28,7 @@ class Chronos(StatelessForecaster):
         recent = slice(-_LONGEST_CONTEXT, None)
         drivers = {
             name: np.array(history.drivers[name][recent])
-            for name in (RAINFALL, RESERVOIR, GROUNDWATER)
+            for name in DRIVER_BY_COLUMN
             if name in history.drivers
         }
         series = history.increments_mm[recent].T

@@ -10,7 +10,7 @@ from slopecast.models.findings import Finding
 from slopecast.models.forecasters.response.outlook import DriverOutlook
 from slopecast.models.forecasters.response.slope_response import SlopeResponse
 from slopecast.models.record.drivers import (
-    GROUNDWATER,
+    DRIVER_BY_COLUMN,
     RAINFALL,
     RESERVOIR,
     align_level,
@@ -27,11 +27,6 @@ COLUMNS = {
     "displacement_mm": "float64",
     "outside_training": "bool",
     "note": "str",
-}
-_WORDS = {
-    RAINFALL: ("rain", "mm"),
-    RESERVOIR: ("reservoir level", "m"),
-    GROUNDWATER: ("groundwater level", "m"),
 }
 
 # Each planned driver, as (horizon,) or (paths, horizon). NaN where nothing is planned.
@@ -146,7 +141,7 @@ def _first_excess(
     """How many periods stay within the range that the model was fitted on, and what leaves it."""
     first, note = outlook.horizon, ""
     for driver in plan:
-        word, unit = _WORDS[driver]
+        word, unit = DRIVER_BY_COLUMN[driver].label, DRIVER_BY_COLUMN[driver].unit
         series = outlook.weights @ outlook.series(driver)
         quantities = {f"the {word}": series}
         if driver == RESERVOIR:

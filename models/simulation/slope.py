@@ -8,7 +8,7 @@ import pandas as pd
 
 from slopecast.models.arrays import Floats
 from slopecast.models.record.alignment import align
-from slopecast.models.record.drivers import GROUNDWATER, NDVI, RAINFALL, RESERVOIR
+from slopecast.models.record.drivers import DRIVER_BY_COLUMN, NDVI
 from slopecast.models.record.periods import Step, period_end, period_number
 from slopecast.models.record.record import Record
 from slopecast.models.record.screening import screen
@@ -32,7 +32,7 @@ class Slope:
     # The least and the most days between readings. Unset, they are taken as each period ends.
     survey_days: tuple[int, int] | None = None
     # The drivers that its record holds.
-    measured: tuple[str, ...] = (RAINFALL, RESERVOIR, GROUNDWATER, NDVI)
+    measured: tuple[str, ...] = (*DRIVER_BY_COLUMN, NDVI)
 
     def simulate(self, seed: int = 0, end: str = "2025-12-31") -> "Simulation":
         """The weather, the movement and the readings of the `years` up to the day `end`."""

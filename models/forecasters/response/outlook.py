@@ -9,10 +9,8 @@ from scipy.optimize import nnls
 from scipy.signal import lfilter
 
 from slopecast.models.arrays import Floats, Integers
-from slopecast.models.record.drivers import GROUNDWATER, RAINFALL, RESERVOIR
+from slopecast.models.record.drivers import DRIVER_BY_COLUMN, GROUNDWATER, RAINFALL
 from slopecast.models.record.history import History
-
-DRIVERS = (RAINFALL, RESERVOIR, GROUNDWATER)
 
 _YEARS = 5
 _HALF_LIFE_YEARS = 1.5
@@ -45,9 +43,10 @@ class DriverOutlook:
         shifts = np.tile(_RAIN_SHIFTS_MONTHS * round(year / 12), len(years_back))
         weights = np.outer(0.5 ** (years_back / _HALF_LIFE_YEARS), _RAIN_SHIFT_WEIGHTS).ravel()
         past = {
-            name: _filled(values, year, is_level=name != RAINFALL)
+            name: _filled(values, year, is_level=DRIVER_BY_COLUMN[name].kind == "level")
             for name, values in history.drivers.items()
-            if name in DRIVERS and np.isfinite(values[-_YEARS * year :]).mean() >= _LEAST_COVERAGE
+            if name in DRIVER_BY_COLUMN
+            and np.isfinite(values[-_YEARS * year :]).mean() >= _LEAST_COVERAGE
         }
         futures = {
             name: _repeated(values, starts + shifts, horizon, year)

@@ -9,11 +9,11 @@ import pandas as pd
 
 from slopecast.models.arrays import Floats
 from slopecast.models.decomposition.components import Components
-from slopecast.models.decomposition.factors import DRIVERS
 from slopecast.models.decomposition.modes import emd, vmd
 from slopecast.models.decomposition.quality import quality_indices
 from slopecast.models.decomposition.table import PART_COLUMNS
 from slopecast.models.decomposition.tsd import tsd
+from slopecast.models.record.drivers import DRIVER_BY_COLUMN
 from slopecast.models.studies.plan import Subject, TrainedFit
 from slopecast.models.studies.result import Figure, Panel, Result, Series, Table
 
@@ -112,7 +112,7 @@ def _parts_figure(split: ThreeWaySplit, parts: Mapping[str, Components]) -> Figu
 def _driver_figures(split: ThreeWaySplit) -> list[Figure]:
     whole = split.whole
     panels = []
-    for driver in (name for name in DRIVERS if name in whole.drivers):
+    for driver in (name for name in DRIVER_BY_COLUMN if name in whole.drivers):
         name, _, unit = driver.replace("_", " ").capitalize().rpartition(" ")
         observed = Series("monthly value", whole.dates, whole.drivers[driver], "observed")
         low, high = (

@@ -10,7 +10,6 @@ from slopecast.models.decomposition.factors import (
     BAND_OF,
     CANDIDATES,
     DISPLACEMENT,
-    DRIVERS,
     FACTORS,
     SIGNIFICANCE,
     factor,
@@ -18,6 +17,7 @@ from slopecast.models.decomposition.factors import (
     spearman,
 )
 from slopecast.models.forecasters.tsd_tet import history_signals, usable_samples
+from slopecast.models.record.drivers import DRIVER_BY_COLUMN
 from slopecast.models.studies.plan import PROTOCOLS, Protocol, Subject, TrainedFit
 from slopecast.models.studies.result import Figure, Panel, Result, Series, Table, series_by
 
@@ -43,7 +43,7 @@ def evaluate(subject: Subject, fitted: Mapping[Any, TrainedFit]) -> Result:
         "D0, D1 and D2 are made from the displacement that they are compared with, so they rank "
         "with its parts by construction. D0 grows without bound and is never selected.",
     ]
-    for driver in (name for name in DRIVERS if name not in split.whole.drivers):
+    for driver in (name for name in DRIVER_BY_COLUMN if name not in split.whole.drivers):
         names = ", ".join(
             name for name, definition in FACTORS.items() if definition.source == driver
         )
