@@ -62,7 +62,7 @@ def import_the_flows_and_draw():
     assert draw(Figure("a", "", [Panel("", "", [Series("", [1, 2], [1, 2])])], 1))
 
 api = changed_by(call_the_api)
-import prefect.main, prefect.deployments, prefect.runtime
+import prefect.main, prefect.deployments, prefect.runtime, rasterio.warp, requests, shapely
 print(json.dumps([api, changed_by(import_the_flows_and_draw)]))
 """
 
