@@ -1,4 +1,4 @@
-"""Read tables in tests, without Prefect or Great Expectations, and write workbooks for them."""
+"""Read tables in tests, without Prefect, and write workbooks for them."""
 
 import datetime as dt
 import io
@@ -10,6 +10,7 @@ from xml.sax.saxutils import escape
 from slopecast.storage.site.tables import DRIVER_SOURCES, DisplacementSource
 from slopecast.storage.sources.files import SourceFile
 from slopecast.storage.sources.tables.read import read_displacement, read_driver
+from slopecast.tasks.ingest.suites import run_suite
 
 
 def files_of(content):
@@ -22,8 +23,7 @@ def files_of(content):
 
 
 def judged(parsed):
-    found = [finding for each in parsed.expectations for finding in each.findings("test")]
-    return parsed.table, parsed.remarks + found
+    return parsed.table, run_suite(parsed)[1]
 
 
 def displacement(content, as_of=None, latest=None, **settings):

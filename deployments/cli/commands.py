@@ -64,7 +64,7 @@ def init(
     output: Annotated[Path, typer.Option(help="The site file to write.")] = Path("site.toml"),
 ) -> None:
     """Inspect your monitoring files, and write a commented site file for them."""
-    from slopecast.storage.sources.tables.describe import describe_files
+    from slopecast.tasks.ingest.describe import describe_files
 
     if output.exists():
         raise InputError(f"{output} exists already. Name another file with --output.")

@@ -14,16 +14,16 @@ MILLIMETRES: dict[Unit, float] = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4
 
 @dataclass(frozen=True)
 class Quantity:
+    """Something that is measured, by its section in the site file and its column in tables."""
+
     section: str
     column: str
     unit: Unit
-    # Beyond anything recorded, so that no real reading is lost to it.
-    limits: tuple[float, float]
-    # Patterns, searched for in a header: words that name the quantity, and words that put in
-    # doubt whether its values are of the usual kind, with the settings that decide it.
-    words: str
+    limits: tuple[float, float]  # Beyond anything recorded, so that no real reading is lost.
+    words: str  # A pattern that finds the quantity's name in a header.
+    # A pattern of words that make a header ambiguous, and the settings that decide it.
     doubt: tuple[str, str] | None = None
-    ncdc_sheet: str | None = None
+    ncdc_sheet: str | None = None  # A driver's sheet in the Three Gorges workbooks.
 
 
 QUANTITIES = {

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal, Self, TypeVar
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from slopecast.models.record.drivers import GROUNDWATER, RAINFALL, RESERVOIR, Blank
 
@@ -87,7 +87,7 @@ class TableFormat(Section):
         None, pattern=r"^[\t !#-~]$", description="The character between a text file's cells."
     )
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = Field(
-        None, description="A text file's encoding, if not UTF-8, UTF-16, GB18030 or Windows-1252."
+        None, description="A text file's encoding. Unset, UTF-8. A byte-order mark overrules it."
     )
     unit: Unit | None = Field(None, description="The values' unit, if the header does not give it.")
     scale: float = Field(
@@ -111,7 +111,30 @@ class TableFormat(Section):
         return not {name.casefold() for name in self.ignore}.isdisjoint(map(str.casefold, names))
 
 
+class StationRule(Section):
+    """A setting for one station, or for all."""
+
+    station: str | None = Field(None, description="Unset, every station.")
+
+    def concerns(self, station: str) -> bool:
+        return not self.station or self.station.casefold() == station.casefold()
+
+
+class StatedExpectation(StationRule):
+    """One of Great Expectations' own, with its arguments beside `type`. It only reports."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str = Field(description="Its name, such as `expect_column_values_to_be_between`.")
+
+    def __str__(self) -> str:
+        given = self.model_dump(exclude={"type"}, exclude_none=True)
+        return f"{self.type}({', '.join(f'{name}={value}' for name, value in given.items())})"
+
+
 class TableSource(TableFormat):
+    """A table of one quantity."""
+
     quantity: ClassVar[Quantity]
 
     layout: Literal["long", "ncdc"] = Field(
@@ -121,6 +144,9 @@ class TableSource(TableFormat):
     station_column: Column | None = Field(None, description="The stations' header or position.")
     station: str | None = Field(
         None, description="The one station to read, or the name of a table's only station."
+    )
+    expectations: list[StatedExpectation] = Field(
+        [], description="Your own checks of the table, each with its arguments beside `type`."
     )
 
     @property
@@ -137,26 +163,26 @@ class Components(Section):
     up: Column | None = Field(None, description="That of the upward movement.")
 
 
-class Reset(Section):
+class Reset(StationRule):
     """An instrument was reset or replaced, so the step to its next reading is not movement."""
 
     date: Moment = Field(description="The first reading at or after this is on the new level.")
-    station: str | None = Field(None, description="Unset, every station.")
 
 
-class Exclusion(Section):
+class Exclusion(StationRule):
     """Readings that are known to be wrong."""
 
     date: Moment = Field(description="A day or a time; with `until`, the first of a span.")
     until: Moment | None = Field(None, description="The span's last day or time.")
-    station: str | None = Field(None, description="Unset, every station.")
 
     @property
     def span(self) -> tuple[dt.datetime, dt.datetime]:
-        def at(moment: dt.date, time: dt.time) -> dt.datetime:
-            return moment if isinstance(moment, dt.datetime) else dt.datetime.combine(moment, time)
-
-        return at(self.date, dt.time.min), at(self.until or self.date, dt.time.max)
+        """Its first and last moments. A day counts whole."""
+        first, last = self.date, self.until or self.date
+        return (
+            first if isinstance(first, dt.datetime) else dt.datetime.combine(first, dt.time.min),
+            last if isinstance(last, dt.datetime) else dt.datetime.combine(last, dt.time.max),
+        )
 
     @model_validator(mode="after")
     def _runs_forward(self) -> Self:
@@ -215,21 +241,27 @@ class DisplacementSource(TableSource):
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
         wide = self.stations if isinstance(self.stations, dict) else {}
-        axes = [each for each in (self.components, *wide.values()) if isinstance(each, Components)]
-        if sum(map(bool, (self.column, self.components, wide, self.layout != "long"))) > (
-            2 if wide and self.layout == "wide" else 1
-        ):
-            raise ValueError("give one of `column`, `components`, `layout` and `stations = {...}`")
-        if self.station and (self.stations or self.file_per_station):
-            raise ValueError("`station` does not go with `stations` or `file_per_station`")
-        if axes and self.azimuth_deg is None:
-            raise ValueError("east and north columns need `azimuth_deg`, the sliding direction")
-        if self.azimuth_deg is not None and not axes and self.layout != "ncdc":
-            raise ValueError("`azimuth_deg` needs `components`, the east and north columns")
-        if self.plunge_deg and not (axes and all(each.up for each in axes)):
-            raise ValueError("`plunge_deg` needs an `up` column")
-        if self.yearly_reset and self.holds_amounts:
-            raise ValueError("increments have no `yearly_reset`")
+        axes = [axis for axis in (self.components, *wide.values()) if isinstance(axis, Components)]
+        forms = self.column, self.components, wide or self.layout == "wide", self.layout == "ncdc"
+        mistakes = {
+            "give one of `column`, `components`, `layout` and `stations = {...}`": sum(
+                map(bool, forms)
+            )
+            > 1,
+            "`station` does not go with `stations` or `file_per_station`": self.station
+            and (self.stations or self.file_per_station),
+            "east and north columns need `azimuth_deg`, the sliding direction": axes
+            and self.azimuth_deg is None,
+            "`azimuth_deg` needs `components`, the east and north columns": self.azimuth_deg
+            is not None
+            and not axes
+            and self.layout != "ncdc",
+            "`plunge_deg` needs an `up` column": self.plunge_deg
+            and not (axes and all(axis.up for axis in axes)),
+            "increments have no `yearly_reset`": self.yearly_reset and self.holds_amounts,
+        }
+        if made := [mistake for mistake, is_made in mistakes.items() if is_made]:
+            raise ValueError("; ".join(made))
         return self
 
 

@@ -1,10 +1,9 @@
 """Fetch, read and validate the monitoring tables."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import partial
-from typing import TypeVar
 
 import pandas as pd
 
@@ -15,16 +14,17 @@ from slopecast.storage.sources.files import SourceFile
 from slopecast.storage.sources.tables.clocks import latest_possible
 from slopecast.storage.sources.tables.read import (
     Parsed,
-    empty_driver,
     read_displacement,
     read_driver,
+    unusable_driver,
 )
 from slopecast.storage.store.store import Ref, Store
 from slopecast.tasks.runtime.stage import ChecksRef, FindingsRef, stage
 
 from .fetch import fetch_files
 
-Source = TypeVar("Source", bound=TableSource)
+# The files' digests stand for the path in a stage's key, since it may move, or hold credentials.
+_NO_PATH = {"path": ""}
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,9 @@ def load_displacement(store: Store, source: DisplacementSource, as_of: date | No
     if as_of and as_of > latest_possible(source.timezone).date():
         raise InputError(f"`--as-of` {as_of} is in the future. Give today or an earlier day.")
     files = fetch_files("displacement", source.path)
-    validate = partial(validate_displacement, store, files, _placeless(source), as_of)
+    validate = partial(
+        validate_displacement, store, files, source.model_copy(update=_NO_PATH), as_of
+    )
     return _by_the_clock(store, validate, source)
 
 
@@ -56,7 +58,9 @@ def load_driver(
         files = fetch_files(name, source.path)
     except (InputError, SourceUnavailableError) as error:
         fault = str(error)
-    validate = partial(validate_driver, store, name, files, fault, _placeless(source), as_of, clock)
+    validate = partial(
+        validate_driver, store, name, files, fault, source.model_copy(update=_NO_PATH), as_of, clock
+    )
     return _by_the_clock(store, validate, source)
 
 
@@ -79,10 +83,10 @@ def validate_displacement(
 ) -> Validation:
     """Read the displacement files, and check them."""
     parsed = read_displacement(files, source, as_of, latest)
-    checks, findings = _check(parsed, source)
-    if parsed.table["set_aside"].notna().all():
-        raise InputError(_no_values(files, as_of))
-    return _outputs(store, parsed.table, findings, checks, files, parsed.newest)
+    checks, findings = _check(parsed)
+    if errors := [finding.message for finding in findings if finding.severity == "error"]:
+        raise InputError(errors[0])
+    return _stored(store, parsed, checks, findings, files)
 
 
 @stage
@@ -97,57 +101,42 @@ def validate_driver(
     latest: datetime,
 ) -> Validation:
     """Read a driver's files, and check them."""
-    parsed = Parsed(empty_driver(source), [], [])
-    if not fault:
-        try:
-            parsed = read_driver(files, source, as_of, clock, latest)
-        except InputError as error:
-            fault = str(error)
-    checks, findings = _check(parsed, source)
-    table = parsed.table
-    if any(finding.check == "counter" for finding in findings):
-        table = empty_driver(source)
-    elif table[source.quantity.column].isna().all():
-        message = f"{fault or _no_values(files, as_of)} The run goes on without this driver."
-        findings.insert(0, Finding(name, "unusable source", "error", message))
-        table = empty_driver(source)
-    return _outputs(store, table, findings, checks, files, parsed.newest)
+    try:
+        parsed = (
+            unusable_driver(source, fault)
+            if fault
+            else read_driver(files, source, as_of, clock, latest)
+        )
+    except InputError as error:
+        parsed = unusable_driver(source, str(error))
+    checks, findings = _check(parsed)
+    for index, finding in enumerate(findings):
+        if finding.check in ("unusable source", "counter"):
+            message = f"{finding.message} The run goes on without this driver."
+            findings[index], parsed = (
+                replace(finding, message=message),
+                replace(parsed, table=parsed.table[:0]),
+            )
+    return _stored(store, parsed, checks, findings, files)
 
 
-def _check(parsed: Parsed, source: TableSource) -> tuple[pd.DataFrame, list[Finding]]:
+def _check(parsed: Parsed) -> tuple[pd.DataFrame, list[Finding]]:
     from .suites import run_suite
 
-    quantity = source.quantity
-    checks, findings = run_suite(
-        quantity.section, parsed.table, quantity.column, parsed.expectations
-    )
-    return checks, parsed.remarks + findings
+    return run_suite(parsed)
 
 
-def _outputs(
+def _stored(
     store: Store,
-    table: pd.DataFrame,
-    findings: list[Finding],
+    parsed: Parsed,
     checks: pd.DataFrame,
+    findings: list[Finding],
     files: list[SourceFile],
-    newest: datetime,
 ) -> Validation:
     return Validation(
-        table=store.put(table),
+        table=store.put(parsed.table),
         findings=store.put(findings_table(findings)),
         checks=store.put(checks),
         files=store.put([file.model_dump() for file in files]),
-        newest=store.put(newest.isoformat()),
+        newest=store.put(parsed.newest.isoformat()),
     )
-
-
-def _no_values(files: list[SourceFile], as_of: date | None) -> str:
-    names = files[0].name + (f" and {len(files) - 1} more" if files[1:] else "")
-    if as_of:
-        return f"{names}: there is no reading to use up to {as_of}. Give a later `--as-of`."
-    return f"{names}: there is no reading to use. Check the file, and the settings that read it."
-
-
-def _placeless(source: Source) -> Source:
-    """The files' digests stand for the path, which may move, or hold credentials."""
-    return source.model_copy(update={"path": ""})

@@ -11,6 +11,11 @@ _FAST_CLOCK = timedelta(hours=1)  # A logger may run fast, or be left on summer 
 _QUARTER = timedelta(minutes=15)  # Every zone changes its clocks on a quarter of an hour.
 
 
+def when(time: datetime) -> str:
+    """A time as messages show it: to the second, and as a plain date at midnight."""
+    return f"{pd.Timestamp(time).floor('s')}".removesuffix(" 00:00:00")
+
+
 def latest_possible(timezone: str | None) -> datetime:
     """The latest local time that a reading taken by now can bear."""
     if timezone:

@@ -2,7 +2,6 @@
 
 import calendar
 import re
-import warnings
 from contextlib import suppress
 from datetime import datetime
 
@@ -16,8 +15,8 @@ from slopecast.storage.errors import InputError
 from slopecast.storage.site.tables import DateOrder, TableFormat
 
 from .faults import are_stray
-from .grids import Place
 from .numbers import as_text
+from .sheets import Place
 
 ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
@@ -40,7 +39,7 @@ def parse_dates(cells: pd.Series, place: Place, column: int, form: TableFormat) 
 
     If any cell needs them, also `offset_min`, and `whole_month` for a month without a day.
     """
-    if cells.dtype == "str" and not form.date_format:
+    if cells.dtype == "str" and not form.date_format:  # Arrow reads a column of ISO times whole.
         with suppress(pa.ArrowInvalid):
             cells = pa.array(cells).cast(pa.timestamp("us")).to_pandas().set_axis(cells.index)
     if cells.dtype.kind == "M":
@@ -53,8 +52,8 @@ def parse_dates(cells: pd.Series, place: Place, column: int, form: TableFormat) 
             # A workbook's own dates need no format.
             dates = _formatted(text, form.date_format)
             if distinct.dtype == object:
-                own = text[[hasattr(cell, "year") for cell in distinct]].dropna()
-                dates["date"] = dates["date"].fillna(_spelled(own, place, column, None)["date"])
+                typed = text[[hasattr(cell, "year") for cell in distinct]].dropna()
+                dates["date"] = dates["date"].fillna(_spelled(typed, place, column, None)["date"])
         else:
             dates = _spelled(text, place, column, form.date_order)
         dates = dates.take(codes).set_axis(cells.index)
@@ -72,6 +71,7 @@ def is_date(text: str) -> bool:
 
 
 def is_time(text: str) -> bool:
+    """Whether a cell is a time of day."""
     return bool(text) and not np.isnan(_time(text)[0])
 
 
@@ -85,8 +85,8 @@ def _local(times: pd.Series) -> pd.DataFrame:
 
 def _formatted(text: pd.Series, date_format: str) -> pd.DataFrame:
     if date_format in _EPOCHS:
-        epoch, seconds_each = _EPOCHS[date_format]
-        seconds = pd.to_numeric(text.str.replace(",", "."), errors="coerce") * seconds_each
+        epoch, tick_seconds = _EPOCHS[date_format]
+        seconds = pd.to_numeric(text.str.replace(",", "."), errors="coerce") * tick_seconds
         elapsed = pd.to_timedelta(seconds.where(seconds.abs() < 8e9).round(), unit="s")
         times = pd.Timestamp(epoch) + elapsed
         return _local(times if date_format == "excel" else times.dt.tz_localize("UTC"))
@@ -106,15 +106,14 @@ def _spelled(text: pd.Series, place: Place, column: int, order: DateOrder | None
     day, time = (pc.struct_field(parts, i).to_pandas().set_axis(text.index) for i in (0, 1))
     order = order or _order(day.drop_duplicates(), place, column)
     codes, days = day.factorize()
-    midnight = np.array([_day(each, order) for each in days], dtype="datetime64[us]")[codes]
-    whole_month = np.array([bool(_MONTH.fullmatch(each)) for each in days])[codes]
+    midnight = np.array([_day(label, order) for label in days], dtype="datetime64[us]")[codes]
+    whole_month = np.array([bool(_MONTH.fullmatch(label)) for label in days])[codes]
     codes, times = time.factorize()
-    seconds, offset = np.array([_time(each) for each in times]).reshape(-1, 2)[codes].T
+    seconds, offset = np.array([_time(label) for label in times]).reshape(-1, 2)[codes].T
     dates = pd.DataFrame(
         {"date": midnight + np.round(seconds * 1e6).astype("timedelta64[us]")}, text.index
     )
-    if whole_month.any():
-        dates["whole_month"] = whole_month
+    dates = dates.assign(whole_month=whole_month) if whole_month.any() else dates
     return dates if np.isnan(offset).all() else dates.assign(offset_min=offset.astype(np.float32))
 
 
@@ -123,7 +122,7 @@ def _order(days: pd.Series, place: Place, column: int) -> DateOrder | None:
     year_last = np.array([bool(_YEAR_LAST.fullmatch(day)) for day in days], bool)
     others, days = days[~year_last], days[year_last]
     readings = {order: [_day(day, order) for day in days] for order in ORDERS}
-    possible = sum(any(each) for each in zip(*readings.values(), strict=True))
+    possible = sum(any(meanings) for meanings in zip(*readings.values(), strict=True))
     misses = {order: possible - sum(map(bool, readings[order])) for order in ORDERS}
     fewest = min(misses.values())
     fitting = [order for order in ORDERS if misses[order] == fewest]
@@ -139,10 +138,11 @@ def _order(days: pd.Series, place: Place, column: int) -> DateOrder | None:
     if are_stray(len(days), sum(map(is_date, others))):
         return None
     index = doubtful[0] if doubtful else 0
-    if fitting:
-        cause = "the file does not tell which part is the day"
-    else:
-        cause = "the file's dates do not keep to one order of day and month"
+    cause = (
+        "the file does not tell which part is the day"
+        if fitting
+        else "the file's dates do not keep to one order of day and month"
+    )
     choices = " or ".join(f'`date_order = "{order}"`' for order in fitting or ORDERS[:2])
     address = place.address(days.index[index], column)
     raise InputError(f"{address}: `{days.iloc[index]}` is in doubt, for {cause}. Set {choices}.")
@@ -150,11 +150,9 @@ def _order(days: pd.Series, place: Place, column: int) -> DateOrder | None:
 
 def _day(text: str, order: DateOrder | None) -> datetime | None:
     """A month without a day stands for its last."""
-    if packed := re.fullmatch(r"((?:19|20)\d\d)(\d\d)(\d\d)?", text):
-        year, month, day = packed.groups()
-    elif re.fullmatch(r"\d+\.\d+", text):  # 2007.1 may be January, October or a decimal year.
+    if re.fullmatch(r"\d+\.\d+", text):  # 2007.1 may be January, October or a decimal year.
         return None
-    elif parts := _YEAR_FIRST.fullmatch(text):
+    if parts := re.fullmatch(r"((?:19|20)\d\d)(\d\d)(\d\d)?", text) or _YEAR_FIRST.fullmatch(text):
         year, month, day = parts.groups()
     elif order and (parts := _YEAR_LAST.fullmatch(text)):
         year, month, day = (parts[order.index(part) + 1] for part in "ymd")
@@ -174,7 +172,7 @@ def _day(text: str, order: DateOrder | None) -> datetime | None:
 def _day_in_words(text: str) -> datetime | None:
     if len(text) > 40 or not re.search("(?i)jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec", text):
         return None
-    with suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):
+    with suppress(ValueError, OverflowError):
         # Two defaults show which parts the text leaves out.
         first, second = (
             dateutil.parser.parse(text, default=default, ignoretz=True)
@@ -194,8 +192,9 @@ def _time(text: str) -> tuple[float, float]:
     hour = int(parts["hour"])
     if parts["half"] and hour <= 12:
         hour = hour % 12 + 12 * (parts["half"] in "pP")
-    seconds = hour * 3600 + int(parts["minute"]) * 60
-    total = seconds + float((parts["second"] or "0").replace(",", "."))
+    total = (
+        hour * 3600 + int(parts["minute"]) * 60 + float((parts["second"] or "0").replace(",", "."))
+    )
     offset = 0.0 if parts["utc"] else np.nan
     if parts["sign"]:
         offset = int(parts["sign"] + "1") * (int(parts["hours"]) * 60 + int(parts["minutes"] or 0))

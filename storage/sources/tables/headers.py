@@ -4,13 +4,16 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from slopecast.storage.errors import InputError
-from slopecast.storage.site.quantities import Quantity, Unit
+from slopecast.storage.site.quantities import DISPLACEMENT, QUANTITIES, Quantity
 from slopecast.storage.site.tables import Column, TableFormat
 
 from .dates import is_date, is_time
-from .grids import HEAD_ROWS, Grid
+from .numbers import MISSING_WORDS
+from .sheets import HEAD_ROWS, Sheet
+from .units import ANY_UNIT, plain, unit_in, without_unit
 
 _DATE = re.compile(
     r"((survey|reading|observation|measurement) )?(dates?|time|date ?time|time ?stamp|datum|fecha)"
@@ -27,168 +30,136 @@ _DERIVED = re.compile(
     r"|d?[xyz]|east\w*|north\w*|up|vertical|direction)\b|速率|速度|强度|最大|方向|垂直|预测"
 )
 _REMARK = re.compile(r"(notes?|remarks?|comments?|status|备?注)\b")
-_UNIT_WORDS: dict[Unit, str] = {
-    "mm": "mm|millimet(er|re)s?|毫米",
-    "cm": "cm|centimet(er|re)s?|厘米",
-    "m": "m|met(er|re)s?|masl|(?<![毫厘分千微])米",
-    "in": "in$|inch(es)?",
-    "ft": "ft|feet",
-}
-_FOREIGN_UNIT = re.compile(r"\b([kmh]?pa|m?bar|psi|[dkμu]m|m?v|hz|deg)\b|分米|千米|微米")
-_FRACTION = re.compile(r"(?i)(\b0[.,]0*1|\b1/10+)\s*(mm|cm|m|in|毫米)\b|tenths|hundredths")
 _DATE_WORD = re.compile(r"(\b|_)(dates?|time|datetime|timestamp|datum|fecha)(\b|\d)|日期|时间")
-_RATE = re.compile(r"(?:m|in|米)\s*(?:/|per )\s*(\w+)", re.I)
 
 
 class NoSuchColumnError(InputError):
-    """This grid is not the table that is looked for, though another sheet may be."""
-
-
-class NoUnitError(InputError):
-    """Neither a column's header nor the site file gives its unit."""
-
-
-def plain(text: str) -> str:
-    """Without regard to case, width, punctuation or spacing."""
-    return re.sub(r"[\W_]+", " ", unicodedata.normalize("NFKC", text).casefold()).strip()
-
-
-def unit_in(header: str) -> Unit | None:
-    # A capital M or IN alone is more often part of a station's name.
-    words = plain(re.sub(r"(?<![(\[（/])\b(M|IN)\b", "", header.replace("_", " ")))
-    found = [
-        unit
-        for unit, pattern in _UNIT_WORDS.items()
-        if re.search(rf"(?<![a-z0-9])({pattern})(?![a-z0-9])(?! \d+$)", words)
-    ]
-    return found[0] if len(found) == 1 and not _FRACTION.search(header) else None
-
-
-def without_unit(header: str) -> str:
-    if not unit_in(header):
-        return header
-    units = "|".join(_UNIT_WORDS.values())
-    return re.sub(rf"(?i)([\s_/]+|\s*[(\[（])({units})(/\w+)?[)\]）]?$", "", header) or header
-
-
-def has_other_unit(header: str, is_rain: bool) -> bool:
-    """A rate or a pressure, which no factor turns into a length. Daily rain is often in mm/d."""
-    if rate := _RATE.search(header):
-        return not (is_rain and rate[1].lower() in ("d", "day", "天", "日", "month", "月"))
-    return not unit_in(header) and bool(
-        _FOREIGN_UNIT.search(plain(header)) or re.search("[°℃%]", header)
-    )
+    """This sheet is not the table that is looked for, though another sheet may be."""
 
 
 @dataclass(frozen=True)
 class Header:
-    grid: Grid
+    """The rows that name a sheet's columns. Columns are given by position, counted from 0."""
+
+    sheet: Sheet
     skip: int  # The rows before the data.
     parts: list[list[str]]  # For each column, its texts in the rows of the header.
     # Columns that are ignored, or that belong to other dates. Their `parts` are empty.
     hidden: frozenset[int] = frozenset()
 
-    def without(self, columns: set[int]) -> "Header":
-        parts = [[] if column in columns else each for column, each in enumerate(self.parts)]
-        return replace(self, parts=parts, hidden=self.hidden | columns)
-
-    def blocks(self) -> list["Header"]:
-        """A header for each of the tables that stand side by side, each with dates of its own."""
-        width = len(self.parts)
-        dated = [
-            column
-            for column, name in enumerate(self.names)
-            if _DATE_WORD.search(plain(name)) and any(map(is_date, self.sample(column)))
-        ]
-        numeric = [
-            column
-            for column in range(width)
-            if column not in dated
-            and not any(map(is_time, self.sample(column)))
-            and (self.holds_numbers(column) or (self.parts[column] and not self.sample(column)))
-        ]
-        if not dated or not numeric:
-            return [self]
-        # Values follow their dates, unless the table begins with values and ends with dates.
-        way = -1 if numeric[0] < dated[0] and numeric[-1] < dated[-1] else 1
-        blocks: list[list[int]] = [[]]
-        for column in range(width)[dated[::way][0] :: way]:
-            if (
-                column in dated
-                and set(blocks[-1]) & set(numeric)
-                and way * column < max(way * each for each in numeric)
-            ):
-                blocks.append([])
-            blocks[-1].append(column)
-        everything = {column for block in blocks for column in block}
-        return [self.without(everything - set(block)) for block in blocks]
-
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [" ".join(parts) for parts in self.parts]
 
-    def find(self, column: Column, setting: str) -> int:
-        if isinstance(column, int):
-            shown = 0 < column <= len(self.parts) and column - 1 not in self.hidden
-            return self._only([column - 1] if shown else [], column, setting)
-        for same in (str.strip, plain, lambda text: plain(without_unit(text))):
-            found = [
-                index
-                for index, parts in enumerate(self.parts)
-                if same(column) in map(same, [" ".join(parts), *parts])
-            ]
-            if found:
+    def without(self, columns: set[int]) -> "Header":
+        """This header with these columns hidden."""
+        parts = [[] if column in columns else parts for column, parts in enumerate(self.parts)]
+        return replace(self, parts=parts, hidden=self.hidden | columns)
+
+    def side_by_side(self) -> list["Header"]:
+        """A header for each of the tables that stand side by side, each with dates of its own."""
+        dated = [
+            column
+            for column, name in enumerate(self.names)
+            if _DATE_WORD.search(plain(name)) and any(map(is_date, self._sample(column)))
+        ]
+        numeric = dated[1:] and [
+            column
+            for column in range(len(self.parts))
+            if column not in dated
+            and self.may_hold_numbers(column)
+            and not self._holds_times(column)
+        ]
+        if not numeric:
+            return [self]
+        # Values follow their dates, unless the table begins with values and ends with dates.
+        way = -1 if numeric[0] < dated[0] and numeric[-1] < dated[-1] else 1
+        ahead, tables = set(numeric), [set[int]()]
+        for column in range(len(self.parts))[dated[::way][0] :: way]:
+            if column in dated and ahead and not tables[-1].isdisjoint(numeric):
+                tables.append(set())
+            tables[-1].add(column)
+            ahead.discard(column)
+        return [self.without(set.union(*tables) - table) for table in tables]
+
+    def find(self, wanted: Column, setting: str) -> int:
+        """The column that a `setting` gives by its header, or by its position counted from 1."""
+        if isinstance(wanted, int):
+            shown = 0 < wanted <= len(self.parts) and wanted - 1 not in self.hidden
+            return self._only([wanted - 1] if shown else [], f"`{wanted}`", setting)
+        for spelling in (str.strip, plain, lambda text: plain(without_unit(text))):
+            if found := [
+                column
+                for column, parts in enumerate(self.parts)
+                if spelling(wanted) in map(spelling, [self.names[column], *parts])
+            ]:
                 break
         # A header in another unit may be another quantity, or show that `unit` is out of date.
-        found = [each for each in found if unit_in(column) in (None, unit_in(self.names[each]))]
-        return self._only(found, column, setting)
+        found = [
+            column for column in found if unit_in(wanted) in (None, unit_in(self.names[column]))
+        ]
+        return self._only(found, f"`{wanted}`", setting)
 
     def date_columns(self, form: TableFormat) -> list[int]:
+        """The columns that together give a row's time: date and time, or year, month and day."""
         if form.date_column:
-            return [self.find(each, "date_column") for each in _listed(form.date_column)]
+            return [self.find(wanted, "date_column") for wanted in _listed(form.date_column)]
         named = self._matching(_DATE)
-        dated = [each for each in named if any(map(is_date, self.sample(each)))]
+        dated = [column for column in named if any(map(is_date, self._sample(column)))]
         if not dated:
             calendar = [self._matching(re.compile(words)) for words in _CALENDAR]
             if calendar[0] and calendar[1]:
-                return [each[0] for each in calendar if each]
-            dated = named or sorted(set(_dated_columns(self.grid.head[self.skip :])) - self.hidden)
-        date = self._only(dated, "the dates", "date_column", quoted=False)
-        times = [each for each in range(len(self.parts)) if any(map(is_time, self.sample(each)))]
-        times = [each for each in times if each in named or each == date + 1]
-        has_time = any(":" in cell for cell in self.sample(date))
-        return [date] if has_time else [date, *times[:1]]
+                return [columns[0] for columns in calendar if columns]
+            dated = named or sorted(set(_dated_columns(self.sheet.head[self.skip :])) - self.hidden)
+        date = self._only(dated, "for the dates", "date_column")
+        times = [column for column in sorted({*named, date + 1}) if self._holds_times(column)]
+        return [date] if any(":" in cell for cell in self._sample(date)) else [date, *times[:1]]
 
-    def station_column(self, column: Column | None) -> int | None:
-        if column:
-            return self.find(column, "station_column")
+    def station_column(self, wanted: Column | None) -> int | None:
+        """The column that names each row's station, if there is one."""
+        if wanted:
+            return self.find(wanted, "station_column")
         found = self._matching(re.compile("station")) or self._matching(_STATION)
-        return self._only(found, "the stations", "station_column", quoted=False) if found else None
+        return self._only(found, "for the stations", "station_column") if found else None
+
+    def value_column(self, quantity: Quantity, wanted: Column | None, setting: str) -> int:
+        """The column that is `wanted`, or else the only one whose header names the quantity."""
+        if wanted:
+            return self.find(wanted, setting)
+        what = f"for {quantity.section.replace('_', ' ')}"
+        return self._only(self.columns_of(quantity), what, setting)
 
     def columns_of(self, quantity: Quantity) -> list[int]:
-        names = [plain(name) for name in self.names]
-        exact = [index for index, name in enumerate(names) if name == plain(quantity.column)]
-        return exact or [
-            index
-            for index, name in enumerate(names)
+        """The columns whose headers name the quantity itself, rather than its rate or its error."""
+        names = dict(enumerate(map(plain, self.names)))
+        return [column for column, name in names.items() if name == plain(quantity.column)] or [
+            column
+            for column, name in names.items()
             if re.search(quantity.words, name)
-            and not (_DERIVED.search(name) or self.holds_remarks(index))
+            and not (_DERIVED.search(name) or _REMARK.match(name))
         ]
 
-    def holds_remarks(self, column: int) -> bool:
-        return bool(_REMARK.match(plain(self.names[column])))
+    def possible_stations(self, taken: list[int]) -> list[int]:
+        """The named columns that are not `taken`, and hold neither a driver nor remarks."""
+        drivers = (quantity for quantity in QUANTITIES.values() if quantity.column != DISPLACEMENT)
+        others = set(taken).union(*map(self.columns_of, drivers))
+        return [
+            column
+            for column, name in enumerate(self.names)
+            if name and column not in others and not _REMARK.match(plain(name))
+        ]
 
-    def holds_numbers(self, column: int) -> bool:
-        return any(re.search(r"^\W?\d", cell) for cell in self.sample(column))
+    def may_hold_numbers(self, column: int) -> bool:
+        """Judged by the first rows, in which a station that starts late has no value."""
+        if cells := [cell for cell in self._sample(column) if cell.lower() not in MISSING_WORDS]:
+            return any(re.match(r"\W?\d", cell) for cell in cells)
+        return bool(self.parts[column]) and not _REMARK.match(plain(self.names[column]))
 
-    def value_column(self, quantity: Quantity, column: Column | None, setting: str) -> int:
-        if column:
-            return self.find(column, setting)
-        found = self.columns_of(quantity)
-        return self._only(found, quantity.section.replace("_", " "), setting, quoted=False)
+    def _holds_times(self, column: int) -> bool:
+        return any(map(is_time, self._sample(column)))
 
-    def sample(self, column: int) -> list[str]:
-        rows = self.grid.head[self.skip : self.skip + 30]
+    def _sample(self, column: int) -> list[str]:
+        rows = self.sheet.head[self.skip : self.skip + 30]
         return [_narrow(row[column]) for row in rows if column < len(row) and row[column]]
 
     def _matching(self, pattern: re.Pattern[str]) -> list[int]:
@@ -198,25 +169,24 @@ class Header:
             if any(pattern.fullmatch(plain(part)) for part in parts)
         ]
 
-    def _only(self, found: list[int], wanted: Column, setting: str, quoted: bool = True) -> int:
+    def _only(self, found: list[int], what: str, setting: str) -> int:
         if len(found) == 1:
             return found[0]
-        what = f"`{wanted}`" if quoted else f"for {wanted}"
         shown = [index for index in found or range(len(self.parts)) if self.parts[index]]
         listing = ", ".join(f"`{self.names[index][:60]}` ({index + 1})" for index in shown[:30])
         kind, count = (InputError, "several columns") if found else (NoSuchColumnError, "no column")
         if self.hidden and not found:
             what += " among those that go with these dates and are not under `ignore`"
         raise kind(
-            f"{self.grid.place.name} has {count} {what}. Set `{setting}` to a header or its "
+            f"{self.sheet.place.name} has {count} {what}. Set `{setting}` to a header or its "
             f"position{f': {listing}' if listing else ', for the file has no header'}."
         )
 
 
-def find_header(grid: Grid, form: TableFormat) -> Header:
+def find_header(sheet: Sheet, form: TableFormat) -> Header:
     """The row that names the dates, or else the one above them, with a row of units under it."""
-    rows = grid.head
-    wanted = [each for each in _listed(form.date_column) if isinstance(each, str)]
+    rows = sheet.head
+    wanted = [name for name in _listed(form.date_column) if isinstance(name, str)]
     names = re.escape(plain(wanted[0])) if wanted else f"{_DATE.pattern}|{_CALENDAR[0]}"
     top = None
     for index, row in enumerate(rows):
@@ -224,12 +194,11 @@ def find_header(grid: Grid, form: TableFormat) -> Header:
             break
         named = any(re.fullmatch(names, plain(cell)) for cell in row)
         # A title such as `Date: 2024-03-01` names the dates too.
-        if named and sum(map(bool, row)) > 1 and not _is_title(row):
+        if named and sum(map(bool, row)) > 1 and not any(is_date(_narrow(cell)) for cell in row):
             top = index
-    if top is None:
-        top = _row_above_dates(grid)
+    top = _row_above_dates(sheet) if top is None else top
     if top < 0:
-        return Header(grid, 0, [[] for _ in rows[0]])
+        return Header(sheet, 0, [[] for _ in rows[0]])
     skip = top + 1
     while skip < min(len(rows), top + 3) and _continues_header(rows[skip], rows[top]):
         skip += 1
@@ -238,8 +207,8 @@ def find_header(grid: Grid, form: TableFormat) -> Header:
         below = [row[column] for row in rows[top + 1 : skip] if column < len(row) and row[column]]
         if not name and below and parts and len(parts[-1]) > 1:  # A merged cell spans columns.
             name = parts[-1][0]
-        parts.append([each for each in (name, *below) if each])
-    header = Header(grid, skip, parts)
+        parts.append([text for text in (name, *below) if text])
+    header = Header(sheet, skip, parts)
     return header.without(
         {
             column
@@ -249,22 +218,22 @@ def find_header(grid: Grid, form: TableFormat) -> Header:
     )
 
 
-def _row_above_dates(grid: Grid) -> int:
+def _row_above_dates(sheet: Sheet) -> int:
     """-1 if the dates begin in the first row."""
-    columns = _dated_columns(grid.head)
+    columns = _dated_columns(sheet.head)
     if not columns:
         raise NoSuchColumnError(
-            f"{grid.place.name} has no column of dates in its first {HEAD_ROWS} rows. Set "
+            f"{sheet.place.name} has no column of dates in its first {HEAD_ROWS} rows. Set "
             "`date_column` to the dates' header, or `separator` if the cells were not told apart. "
             "If the file is corrupt, export it again."
         )
     first = next(
         index
-        for index, row in enumerate(grid.head)
+        for index, row in enumerate(sheet.head)
         if sum(map(bool, row)) > 1 and row[columns[0] :] and is_date(_narrow(row[columns[0]]))
     )
-    above = [index for index in range(first) if sum(map(bool, grid.head[index])) > 1]
-    return next((index for index in above[::-1] if not _is_units(grid.head[index])), -1)
+    above = [index for index in range(first) if sum(map(bool, sheet.head[index])) > 1]
+    return next((index for index in above[::-1] if not _is_units(sheet.head[index])), -1)
 
 
 def _dated_columns(rows: list[list[str]]) -> list[int]:
@@ -279,12 +248,8 @@ def _holds_data(row: list[str]) -> bool:
     return sum(bool(re.match(r"[-+.]?\d", cell)) or is_date(cell) for cell in row) > 1
 
 
-def _is_title(row: list[str]) -> bool:
-    return any(is_date(_narrow(cell)) for cell in row)
-
-
 def _is_units(row: list[str]) -> bool:
-    return any(re.fullmatch("|".join(_UNIT_WORDS.values()), plain(cell)) for cell in row)
+    return any(re.fullmatch(ANY_UNIT, plain(cell)) for cell in row)
 
 
 def _continues_header(row: list[str], top: list[str]) -> bool:

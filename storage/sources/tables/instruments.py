@@ -3,15 +3,20 @@
 import numpy as np
 import pandas as pd
 
-from slopecast.models.arrays import Floats
+from slopecast.models.arrays import Dates, Floats, Integers
 from slopecast.models.findings import Finding
 from slopecast.models.record.periods import day_number, usual_interval_days
 from slopecast.storage.site.quantities import AXES, DISPLACEMENT
-from slopecast.storage.site.tables import DisplacementSource, for_station
+from slopecast.storage.site.tables import (
+    DisplacementSource,
+    GroundwaterSource,
+    RainfallSource,
+    for_station,
+)
 
-from .expectations import when
-from .faults import REASONS, State
-from .stations import station_spans
+from .clocks import when
+from .faults import SET_ASIDE, State
+from .rows import Rows
 
 # A counter that stands higher than this, and does not fall by more than noise, was not yet reset.
 _CLEAR_OF_ZERO_MM = 50.0
@@ -20,63 +25,77 @@ _GAUGE_JITTER_MM = 1.0
 _LONGEST_CATCH_UP_DAYS = 7
 
 
-def cumulative_displacement(
-    rows: pd.DataFrame, source: DisplacementSource
-) -> tuple[pd.DataFrame, list[Finding]]:
-    """Totals that count positive downslope and run on through resets."""
-    axes = [axis for axis in AXES if axis in rows]
-    totals = {DISPLACEMENT: rows["value"].to_numpy(copy=True)}
-    totals |= {axis: rows[axis].to_numpy(copy=True) for axis in axes}
-    states = rows["state"].to_numpy()
-    reset, oriented = np.zeros(len(rows), bool), np.zeros(len(rows), bool)
+def add_displacement(rows: Rows, source: DisplacementSource) -> list[Finding]:
+    """Add displacement_mm, `reset` and `oriented` to the rows, and make any axes totals too.
+
+    Totals count positive downslope, and run on through resets. A row that is set aside gets one
+    as well, but moves no other row's.
+    """
+    table = rows.table
+    totals = {DISPLACEMENT: table["value"].to_numpy(copy=True)} | {
+        axis: table[axis].to_numpy(copy=True) for axis in AXES if axis in table
+    }
+    read, (reset, oriented) = rows.having(State.READ), np.zeros((2, len(table)), bool)
     findings = []
-    for station, span in station_spans(rows):
-        dates = rows["date"].to_numpy()[span]
-        own = (None, station.casefold())
+    for station, listed in rows.by_station(rows.having(State.READ, *SET_ASIDE)):
         downslope = for_station(source.downslope, station)
-        aimed = for_station(source.azimuth_deg, station) is not None
-        oriented[span] = aimed if source.has_components(station) else bool(downslope)
-        if downslope == "negative":
-            totals[DISPLACEMENT][span] *= -1
-        used = np.flatnonzero(states[span] == State.READ)
-        resets = [e.date for e in source.resets if (e.station and e.station.casefold()) in own]
-        restarts = np.searchsorted(dates[used], np.array(resets, dtype="datetime64[us]"))
-        restarts = restarts[(restarts > 0) & (restarts < len(used))]
-        reset[span][used[restarts]] = True
-        if not len(used):
+        has_azimuth = for_station(source.azimuth_deg, station) is not None
+        oriented[listed] = has_azimuth if source.has_components(station) else bool(downslope)
+        totals[DISPLACEMENT][listed] *= -1 if downslope == "negative" else 1
+        if not len(used := np.flatnonzero(read[listed])):
             continue
-        yearly, late = _yearly_restarts(dates[used], totals[DISPLACEMENT][span][used], source)
+        dates = table["date"].to_numpy()[listed[used]]
+        declared = [event.date for event in source.resets if event.concerns(station)]
+        resets = np.searchsorted(dates, np.array(declared, dtype="datetime64[us]"))
+        resets = resets[(resets > 0) & (resets < len(used))]
+        reset[listed[used[resets]]] = True
+        restarts, late = _yearly_restarts(dates, totals[DISPLACEMENT][listed[used]], source)
         for values in totals.values():
-            _accumulate(values[span], used, yearly, restarts, source)
-        if source.has_components(station) and not aimed:
-            totals[DISPLACEMENT][span] = np.hypot(*(totals[axis][span] for axis in AXES[:2]))
+            values[listed] = _totals(values[listed], used, restarts, resets, source)
         for date in late:
             message = (
                 f"{station} had not restarted by its reading of {when(date)}, against "
                 "`yearly_reset`. It is joined on at its next fall instead."
             )
             findings.append(Finding("displacement", "reset", "warning", message, station, date))
-    table = {
-        "date": rows["date"].array,
-        "station": rows["station"].array.remove_unused_categories(),
-        DISPLACEMENT: totals.pop(DISPLACEMENT),
-        "set_aside": pd.Categorical.from_codes(
-            np.maximum(states - np.int8(State.CODE), -1), pd.Index(REASONS)
-        ),
-        "reset": reset,
-        "oriented": oriented,
-    }
-    return pd.DataFrame(table | totals, copy=False), findings
+        if source.has_components(station) and not has_azimuth:
+            totals[DISPLACEMENT][listed] = np.hypot(*(totals[axis][listed] for axis in AXES[:2]))
+            message = (
+                f"`azimuth_deg` gives no direction for {station}, so the length of its horizontal "
+                "movement is taken. Add it."
+            )
+            findings.append(Finding("displacement", "direction", "warning", message, station))
+    for name, column in (totals | {"reset": reset, "oriented": oriented}).items():
+        table[name] = pd.Series(column, copy=False)
+    return findings
 
 
-def _accumulate(
+def convert_driver(rows: Rows) -> None:
+    """Add the driver's own column to the rows: NaN where it has no possible value."""
+    source, read = rows.source, rows.having(State.READ)
+    values = rows.table.set_index("date")["value"][read]
+    if isinstance(source, RainfallSource) and source.values == "totals":
+        values = _rain_from_counter(values.where(values >= 0)).mask(values < 0, values)
+    elif isinstance(source, GroundwaterSource) and source.values == "depths":
+        values = source.ground_level_m - values
+    rows.table.loc[read, "value"] = values.to_numpy()
+    low, high = source.quantity.limits
+    rows.mark(np.flatnonzero(read)[(values < low) | (values > high)], State.OUT_OF_RANGE)
+    rows.table[source.quantity.column] = rows.table["value"].where(rows.having(State.READ))
+
+
+def _totals(
     values: Floats,
-    used: np.ndarray,
-    yearly: list[int],
-    restarts: np.ndarray,
+    used: Integers,
+    restarts: list[int],
+    resets: Integers,
     source: DisplacementSource,
-) -> None:
-    """Turn one station's values into totals, in place. Only the rows in `used` move later ones."""
+) -> Floats:
+    """One station's values as totals. Only those at the positions `used` move later ones.
+
+    `restarts` and `resets` are the positions, within `used`, of the first readings after the
+    yearly and the declared resets.
+    """
     if source.values == "increments":
         counted = np.zeros(len(values))
         counted[used] = np.nan_to_num(values[used])
@@ -84,16 +103,17 @@ def _accumulate(
     # Only a height can be absent from a row that is used. It then counts as unchanged.
     levels = values[used] = pd.Series(values[used]).ffill().bfill().to_numpy()
     before = np.append(0.0, levels[:-1])
-    shifts = np.zeros(len(values))
-    if source.values == "positions":
-        shifts[used[0]] = -levels[0]
-    shifts[used[yearly]] = before[yearly] - (0.0 if source.restarts_at_zero else levels[yearly])
-    shifts[used[restarts]] = before[restarts] - levels[restarts]
-    values += np.cumsum(shifts)
+    shifts = np.zeros(len(values))  # Each is added to its own row and to all after it.
+    shifts[used[0]] = -levels[0] if source.values == "positions" else 0.0
+    shifts[used[restarts]] = before[restarts] - (
+        0.0 if source.restarts_at_zero else levels[restarts]
+    )
+    shifts[used[resets]] = before[resets] - levels[resets]
+    return values + np.cumsum(shifts)
 
 
 def _yearly_restarts(
-    dates: np.ndarray, values: Floats, source: DisplacementSource
+    dates: Dates, values: Floats, source: DisplacementSource
 ) -> tuple[list[int], list[pd.Timestamp]]:
     """The readings with which the counter restarted, and the dates on which it had failed to."""
     if not source.yearly_reset:
@@ -114,19 +134,17 @@ def _yearly_restarts(
     return restarts, late
 
 
-def rain_from_counter(totals: pd.Series) -> pd.Series:
+def _rain_from_counter(totals: pd.Series) -> pd.Series:
     """The rain since each reading before, from totals by date that may restart at zero."""
     read = totals.dropna()
     before = read.shift()
     steps = (read - before).round(9)
     restarted = steps < -_GAUGE_JITTER_MM
-    amounts = steps.clip(lower=0).mask(restarted, read)
     # A counter that falls only part of the way, or comes straight back, slipped.
-    amounts = amounts.mask(restarted & (read > before / 2))
+    amounts = steps.clip(lower=0).mask(restarted, read).mask(restarted & (read > before / 2))
     came_back = restarted.shift(fill_value=False) & (read >= read.shift(2)) & (read > _NOISE_MM)
-    amounts = amounts.mask(came_back)
     # What fell during a long outage belongs to no one day.
     gap_days = np.diff(day_number(read.index), prepend=np.nan)
     usual_days = pd.Series(usual_interval_days(read.index)).shift().to_numpy()
     outage = gap_days > np.maximum(_LONGEST_CATCH_UP_DAYS, 1.5 * usual_days)
-    return amounts.mask(outage).mask(read == 0, 0.0).reindex(totals.index)
+    return amounts.mask(came_back | outage).mask(read == 0, 0.0).reindex(totals.index)

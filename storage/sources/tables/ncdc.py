@@ -8,67 +8,67 @@ import pandas as pd
 from slopecast.storage.errors import InputError
 from slopecast.storage.site.tables import DisplacementSource
 
-from .grids import Grid
-from .headers import plain
+from .channels import Channel, RowKeys, ValueColumns, read_channels
 from .numbers import as_text
-from .rows import Piece, Series, make_piece, settle_undated
+from .sheets import Sheet
+from .units import plain
 
 _HEADER_ROWS = 2
 _STATION = re.compile(r"点名\s*:\s*([^\s(]+)")
 
 
-def year_sheets(grids: list[Grid]) -> dict[int, Grid]:
+def year_sheets(sheets: list[Sheet]) -> dict[int, Sheet]:
+    """The sheets that are named for a year, such as `2007年`, by that year."""
     return {
-        int(year[1]): grid
-        for grid in grids
-        if (year := re.fullmatch(r"\s*(\d{4})年?\s*", grid.sheet or "")) and grid.head
+        int(year[1]): sheet
+        for sheet in sheets
+        if (year := re.fullmatch(r"\s*(\d{4})年?\s*", sheet.title or "")) and sheet.head
     }
 
 
-def read_ncdc(grids: list[Grid], source: DisplacementSource, file_name: str) -> list[Piece]:
-    sheets = year_sheets(grids)
-    if not sheets:
+def read_ncdc(sheets: list[Sheet], source: DisplacementSource, file_name: str) -> list[Channel]:
+    """A channel for each station in each year."""
+    if not (by_year := year_sheets(sheets)):
         raise InputError(f"{file_name} has no sheet such as `2007年`. Remove `layout`.")
-    pieces = []
-    for year, grid in sorted(sheets.items()):
-        series = _series(grid, projected=source.azimuth_deg is not None)
-        columns = [0, *(column for each in series for column in each.columns)]
-        body = grid.body(columns, _HEADER_ROWS, len(grid.head[0]))
-        labels = as_text(body.cells[0])
-        months = _month_ends(labels)
+    channels = []
+    for year, sheet in sorted(by_year.items()):
+        values = _stations(sheet, projected=source.azimuth_deg is not None)
+        columns = [0, *(column for station in values for column in station.headers)]
+        body = sheet.body(columns, _HEADER_ROWS, len(sheet.head[0]))
+        months = _month_ends(as_text(body.cells[0]))
         # A sheet opens with the December before, and may run on into years that have their own.
         years = months.dt.year
-        own = ~((years < year) | ((years > year) & years.isin(list(sheets))))
-        body.cells, months = body.cells[own], months[own]
-        for each in series:
-            piece = make_piece(
-                grid, body, months.to_frame("date").assign(whole_month=True), each, source
-            )
-            settle_undated(piece, labels[months.index[months.isna()]], 0, source)
-            # Every sheet ends in the year's change and the credit, which need no remark.
-            piece.findings = [found for found in piece.findings if found.severity != "note"]
-            pieces.append(piece)
-    return pieces
+        kept = ~((years < year) | ((years > year) & years.isin(list(by_year))))
+        body.cells, dates = body.cells[kept], months[kept].to_frame("date").assign(whole_month=True)
+        keys = RowKeys(dates, 0, as_text(body.cells[0][dates["date"].isna()]))
+        channels += read_channels(body, keys, values, source)
+    for channel in channels:
+        # Every sheet ends in the year's change and the credit, which need no remark.
+        channel.findings = [finding for finding in channel.findings if finding.severity != "note"]
+    return channels
 
 
-def _series(grid: Grid, projected: bool) -> list[Series]:
-    titles, headers = [*grid.head, []][:_HEADER_ROWS]
-    series = []
+def _stations(sheet: Sheet, projected: bool) -> list[ValueColumns]:
+    titles, headers = [*sheet.head, []][:_HEADER_ROWS]
+    # ΔY is east, ΔX north and ΔF the length of the movement.
+    wanted = ("δy", "δx") if projected else ("δf",)
+    stations = []
     for start, title in enumerate(titles):
         if station := _STATION.match(unicodedata.normalize("NFKC", title)):
-            own = {plain(name)[:2]: start + i for i, name in enumerate(headers[start : start + 4])}
-            # ΔY is east, ΔX north and ΔF the length of the movement.
-            wanted = ("δy", "δx") if projected else ("δf",)
-            if not set(wanted) <= set(own):
+            columns = {
+                plain(name)[:2]: column
+                for column, name in enumerate(headers[start : start + 4], start)
+            }
+            if not set(wanted) <= set(columns):
                 raise InputError(
-                    f"{grid.place.address(2, start)}: {station[1]} lacks the headers ΔX, ΔY and "
+                    f"{sheet.place.address(2, start)}: {station[1]} lacks the headers ΔX, ΔY and "
                     "ΔF. Restore them."
                 )
-            columns = [own[name] for name in wanted]
-            series.append(Series(station[1], columns, [headers[each] for each in columns]))
-    if not series:
-        raise InputError(f"{grid.place.name} has no `点名:` in its first row. Remove `layout`.")
-    return series
+            found = {columns[name]: headers[columns[name]] for name in wanted}
+            stations.append(ValueColumns(station[1], found))
+    if not stations:
+        raise InputError(f"{sheet.place.name} has no `点名:` in its first row. Remove `layout`.")
+    return stations
 
 
 def _month_ends(labels: pd.Series) -> pd.Series:

@@ -1,6 +1,5 @@
 """Cells as numbers, in the spellings that people and loggers use."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -13,14 +12,21 @@ from slopecast.models.arrays import Floats
 from slopecast.storage.errors import InputError
 from slopecast.storage.site.tables import TableFormat
 
-from .codes import CODES
 from .faults import State, are_stray
-from .grids import Grid, cell_text
+from .sheets import Body, cell_text
 
 MISSING_WORDS = (
     *("na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "nd", "n.d.", "missing", "no data"),
     *("-", "--", "---", "–", "—", "/", "?", "缺测", "缺", "未测"),
 )
+_EITHER_SIGN = (
+    *(999.9, 999.99, 999.999, 6999, 7999, 9999, 9999.9, 9999.99, 9999.999),
+    *(99999, 99999.9, 99999.99, 999999, 9999999),
+    *(32766, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1),
+)
+# Over-range codes, which are compared with the cell as it is written, before any unit or scale. A
+# plain 999 is too common a reading to be among them.
+_CODES = (-999, *_EITHER_SIGN, *(-code for code in _EITHER_SIGN))
 
 _NUMBER = {
     mark: rf"[-+]?((\d+|[1-9]\d{{0,2}}([{group} '’]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
@@ -38,25 +44,29 @@ def as_text(cells: pd.Series) -> pd.Series:
 
 
 def parse_numbers(
-    cells: pd.Series, grid: Grid, column: int, form: TableFormat, unit: str
+    body: Body, column: int, form: TableFormat, unit: str
 ) -> tuple[Floats, NDArray[np.int8]]:
-    """Each cell's value, which is NaN unless its state is READ or CODE."""
-    values = _plain_numbers(
-        cells, form.decimal == "." or (not form.decimal and grid.separator == ",")
-    )
+    """Each cell's number as written, and its `State`. The number is NaN unless READ or CODE.
+
+    A cell may end in `unit`. A decimal mark that is in doubt raises an `InputError`.
+    """
+    cells = body.cells[column]
+    point_is_decimal = form.decimal == "." or (not form.decimal and body.separator == ",")
+    values = _plain_numbers(cells, point_is_decimal)
     if values is not None:
         states = np.isnan(values).astype(np.int8)
     else:
         codes, distinct = cells.factorize(use_na_sentinel=False)
-        values, states = _spelled_numbers(pd.Series(distinct), cells, grid, column, form, unit)
+        values, states = _spelled_numbers(pd.Series(distinct), body, column, form, unit)
         values, states = values[codes], states[codes]
-    states[(states == State.READ) & np.isin(values, CODES)] = State.CODE
-    states[np.isin(values, _declared_numbers(form.missing))] = State.MISSING
+    states[(states == State.READ) & np.isin(values, _CODES)] = State.CODE
+    states[np.isin(values, pd.to_numeric(form.missing, errors="coerce"))] = State.MISSING
     states[np.isinf(values)] = State.UNREADABLE
     return np.where((states == State.READ) | (states == State.CODE), values, np.nan), states
 
 
 def _plain_numbers(cells: pd.Series, point_is_decimal: bool) -> Floats | None:
+    """A column that Arrow can read whole, as a logger writes it, and None for any other."""
     if cells.dtype == np.float32:  # Through text, so that -999.9 is still -999.9.
         cells, point_is_decimal = pa.array(cells).cast(pa.string()).to_pandas(), True
     if cells.dtype.kind in "fiu":
@@ -70,8 +80,9 @@ def _plain_numbers(cells: pd.Series, point_is_decimal: bool) -> Floats | None:
 
 
 def _spelled_numbers(
-    distinct: pd.Series, cells: pd.Series, grid: Grid, column: int, form: TableFormat, unit: str
+    distinct: pd.Series, body: Body, column: int, form: TableFormat, unit: str
 ) -> tuple[Floats, NDArray[np.int8]]:
+    """The same for a column's distinct cells, whose decimal mark is the one that most show."""
     words = as_text(distinct).str.lower()
     text = words.str.replace("−", "-").str.replace(rf"(\d) ?{unit}$", r"\1", regex=True)
     # A workbook's own numbers have no spelling to judge.
@@ -85,17 +96,14 @@ def _spelled_numbers(
     votes = {mark: int((fits[mark] & ~fits[other]).sum()) for mark, other in (".,", ",.")}
     mark = form.decimal or ("," if votes[","] > votes["."] else ".")
     if not form.decimal and either.any():
-        doubtful = False
-        if all(votes.values()):
+        in_doubt = not any(votes.values()) and _may_be_thousands(text[fits["."]], body.separator)
+        if in_doubt or all(votes.values()):
             fits[mark] &= ~either
-        elif not any(votes.values()) and _may_be_thousands(text[fits["."]], grid):
-            fits[mark] &= ~either
-            doubtful = not are_stray(either.sum(), (fits[mark] | typed).sum())
-        if doubtful:
+        if in_doubt and not are_stray(either.sum(), (fits[mark] | typed).sum()):
             example = distinct[either.idxmax()]
             raise InputError(
-                f"{grid.place.address((cells == example).idxmax(), column)}: the mark in "
-                f'`{example}` may set off decimals or thousands. Set `decimal = "."` or '
+                f"{body.place.address((body.cells[column] == example).idxmax(), column)}: the mark "
+                f'in `{example}` may set off decimals or thousands. Set `decimal = "."` or '
                 '`decimal = ","`.'
             )
     digits = text.where(fits[mark]).str.replace(rf"[^-+\de{mark}]", "", regex=True)
@@ -110,12 +118,8 @@ def _spelled_numbers(
     return values, states.astype(np.int8)
 
 
-def _may_be_thousands(numbers: pd.Series, grid: Grid) -> bool:
+def _may_be_thousands(numbers: pd.Series, separator: str | None) -> bool:
     """For a column whose marks all stand before three digits, as in 1,234 and 1.234."""
     hundreds = numbers.str.fullmatch(r"-?\d{3}").any()
     small = numbers.str.fullmatch(r"-?\d\.\d{3}").any()
-    return bool(grid.separator == ";" or numbers.str.contains(",").any() or (hundreds and small))
-
-
-def _declared_numbers(missing: Sequence[str | float]) -> list[float]:
-    return list(pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce").dropna())
+    return bool(separator == ";" or numbers.str.contains(",").any() or (hundreds and small))

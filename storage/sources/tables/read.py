@@ -1,18 +1,18 @@
 """Read a source's files into one tidy table, with what is expected of it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from slopecast.models.findings import Finding, Severity
-from slopecast.models.record.drivers import RAINFALL
 from slopecast.storage.errors import InputError
+from slopecast.storage.site.quantities import AXES, DISPLACEMENT
 from slopecast.storage.site.tables import (
     DRIVER_SOURCES,
     DisplacementSource,
-    GroundwaterSource,
     RainfallSource,
     TableFormat,
     TableSource,
@@ -21,23 +21,29 @@ from slopecast.storage.sources.files import SourceFile
 
 from . import plausibility, verdicts
 from .clocks import latest_possible
-from .expectations import MOST_FINDINGS, Expectation
-from .faults import State
-from .grids import check_rows, open_grids
-from .headers import NoSuchColumnError, find_header
-from .instruments import cumulative_displacement, rain_from_counter
-from .merging import Rows, gather, merge
-from .ncdc import read_ncdc
-from .rows import Piece, read_pieces
+from .expectations import (
+    Expectation,
+    has_values,
+    none_faulty,
+    none_replaced,
+    users_expectations,
+)
+from .faults import FAULTS, LEFT_OUT, PLACED, SET_ASIDE, State
+from .headers import NoSuchColumnError
+from .instruments import add_displacement, convert_driver
+from .readers import read_file
+from .rows import Rows, gather, merge
+from .sheets import check_row_limit
 from .stations import newcomers, unmatched_names
 
 
 @dataclass(frozen=True)
 class Parsed:
-    """A table, and what is said of it. The caller must check `expectations`."""
+    """A tidy table, and all that is needed to validate it."""
 
     table: pd.DataFrame
-    remarks: list[Finding]
+    rows: Rows  # Every row of the files, used or not.
+    remarks: list[Finding]  # About whole files, columns and settings.
     expectations: list[Expectation]
     # The newest time in the files. Once the clock has passed it, the clock changes nothing here.
     newest: datetime = datetime.min
@@ -51,31 +57,32 @@ def read_displacement(
 ) -> Parsed:
     """Columns date, station, displacement_mm, set_aside, reset and oriented, and any axes.
 
-    The rows are ordered by station and date. `set_aside` is null, or the reason why the row is
-    not to be used. Rows after the local time `latest`, by default now, are in the future.
+    The rows are ordered by station and date, and end with the day `as_of`. `set_aside` is null,
+    or the reason why the row is not to be used. Rows after the local time `latest`, by default
+    now, are in the future. A table that is in doubt as a whole raises an `InputError`.
     """
-    rows, parsed = _read_rows(files, source, as_of, latest)
+    rows, remarks, newest = _read_rows(files, source, as_of, latest)
     verdicts.mark_excluded(rows, source)
-    verdicts.mark_codes(rows, source)
+    verdicts.accept_true_codes(rows)
     verdicts.mark_too_far(rows, source)
-    expectations = [*parsed.expectations, *verdicts.account_for(rows, source)]
-    states = rows.table["state"]
-    read = states == State.READ
-    if source.holds_amounts:
-        expectations.append(plausibility.no_increment_lost(rows, read))
-    counted = read | (states == State.EXCLUDED)
-    expectations.append(plausibility.stations_are_read(rows.table["station"], counted))
-    expectations += plausibility.continuity(rows.keep(counted), source, None)
-    remarks = unmatched_names(list(rows.table["station"].array.categories), source)
-    table, findings = cumulative_displacement(
-        rows.keep(read | (states >= State.CODE)).table, source
-    )
-    if (undirected := table["set_aside"].isna() & ~table["oriented"]).any():
-        expectations.append(
-            plausibility.moves_downslope(table if undirected.all() else table[undirected])
-        )
-    remarks = parsed.remarks + _capped(remarks) + findings[:MOST_FINDINGS]
-    return Parsed(table, remarks, expectations, parsed.newest)
+    remarks += add_displacement(rows, source)
+    read, counted = rows.having(State.READ), rows.having(State.READ, State.EXCLUDED)
+    expectations = _basic_expectations(rows, files, as_of) + none_faulty(rows)
+    expectations += [plausibility.no_increment_lost(rows)] if source.holds_amounts else []
+    expectations += [
+        plausibility.stations_are_read(rows, counted),
+        *plausibility.continuity(rows, counted),
+    ]
+    if (unoriented := read & ~rows.table["oriented"].to_numpy()).any():
+        expectations.append(plausibility.moves_downslope(rows, unoriented))
+    axes = [axis for axis in AXES if axis in rows.table]
+    expectations += users_expectations(rows, ["date", "station", DISPLACEMENT, *axes])
+
+    table = rows.table[["date", "station", DISPLACEMENT, "set_aside", "reset", "oriented", *axes]]
+    listed = rows.having(State.READ, *SET_ASIDE)
+    table = table if listed.all() else table[listed].reset_index(drop=True)
+    table["station"] = table["station"].cat.remove_unused_categories()
+    return Parsed(table, rows, remarks, expectations, newest)
 
 
 def read_driver(
@@ -85,41 +92,42 @@ def read_driver(
     clock: datetime | None = None,
     latest: datetime | None = None,
 ) -> Parsed:
-    """Columns date and the driver's own, and `blank` for rain. A value set aside is NaN."""
-    rows, parsed = _read_rows(files, source, as_of, latest)
-    verdicts.mark_codes(rows, source)
-    expectations = parsed.expectations
-    read = (rows.table["state"] == State.READ).to_numpy()
-    values = rows.table.set_index("date")["value"][read]
-    if isinstance(source, RainfallSource) and source.values == "totals":
-        values = rain_from_counter(values.where(values >= 0)).mask(values < 0, values)
-    elif isinstance(source, RainfallSource) and not source.values:
-        expectations.append(plausibility.is_no_counter(values))
-    elif isinstance(source, GroundwaterSource) and source.values == "depths":
-        values = source.ground_level_m - values
-    rows.table.loc[read, "value"] = values.to_numpy()
-    low, high = source.quantity.limits
-    rows.mark(
-        read & ((rows.table["value"] < low) | (rows.table["value"] > high)), State.OUT_OF_RANGE
+    """Columns date and the driver's own, NaN where set aside, and `blank` for rain.
+
+    `clock` is the newest displacement's time, which the driver should keep up with. The rest is
+    as for `read_displacement`.
+    """
+    rows, remarks, newest = _read_rows(files, source, as_of, latest)
+    verdicts.accept_true_codes(rows)
+    counter = (
+        [plausibility.is_no_counter(rows)]
+        if isinstance(source, RainfallSource) and not source.values
+        else []
     )
-    expectations += verdicts.account_for(rows, source)
-
-    placed = rows.table[rows.table["state"] < State.NAMELESS].drop_duplicates("date")
-    placed["value"] = placed["value"].where(placed["state"] == State.READ)
-    table = pd.DataFrame({"date": placed["date"], source.quantity.column: placed["value"]})
-    taken = placed["value"].notna()
+    convert_driver(rows)
+    counted = rows.table[source.quantity.column].notna().to_numpy()
     if isinstance(source, RainfallSource):
-        table["blank"] = (placed["state"] == State.BLANK) & source.holds_amounts
+        rows.table["blank"] = blank = rows.having(State.BLANK) & source.holds_amounts
         # Whether a blank is dry is settled later, so it is no gap unless declared missing.
-        taken |= table["blank"] & (source.blank != "missing")
-    expectations += plausibility.continuity(Rows(placed[taken], rows.pieces), source, clock)
-    return replace(parsed, table=table.reset_index(drop=True), expectations=expectations)
+        counted = counted | (blank & (source.blank != "missing"))
+    expectations = _basic_expectations(rows, files, as_of) + counter + none_faulty(rows)
+    expectations += plausibility.continuity(rows, counted)
+    if clock is not None and counted.sum() > 1:
+        expectations.append(plausibility.is_fresh(rows, counted, clock))
+    expectations += users_expectations(rows, ["date", source.quantity.column])
+    table = rows.table.loc[rows.having(*PLACED), _driver_columns(source)]
+    return Parsed(
+        table.drop_duplicates("date", ignore_index=True), rows, remarks, expectations, newest
+    )
 
 
-def empty_driver(source: TableSource) -> pd.DataFrame:
-    types = {"date": "datetime64[us]", source.quantity.column: "float64"}
-    types |= {"blank": "bool"} if source.quantity.column == RAINFALL else {}
-    return pd.DataFrame(columns=list(types)).astype(types)
+def unusable_driver(source: TableSource, reason: str) -> Parsed:
+    """An empty table with a driver's columns, which fails validation for this reason."""
+    types = {"date": "datetime64[us]", source.quantity.column: "float64", "blank": "bool"}
+    table = pd.DataFrame(columns=list(types)).astype(types)[_driver_columns(source)]
+    return Parsed(
+        table, Rows(table, [], source), [], [has_values(table[source.quantity.column], reason)]
+    )
 
 
 def read_scenario(files: list[SourceFile], form: TableFormat | None = None) -> pd.DataFrame:
@@ -127,20 +135,23 @@ def read_scenario(files: list[SourceFile], form: TableFormat | None = None) -> p
     settings = form.model_dump(include=set(TableFormat.model_fields)) if form else {"path": ""}
     columns: list[pd.Series] = []
     for section in DRIVER_SOURCES.values():
-        source, column = section(**settings), section.quantity.column
         try:
-            parsed = read_driver(files, source, latest=datetime.max)
+            parsed = read_driver(files, section(**settings), latest=datetime.max)
         except NoSuchColumnError:
             continue
-        for expectation in parsed.expectations:
-            if expectation.check in ("set aside", "duplicate"):
-                parsed.remarks.extend(expectation.findings("scenario"))
-        faults = [each for each in parsed.remarks if each.severity != "note"]
-        if faults := [each for each in faults if each.check not in ("unit", "time zone")]:
-            raise InputError(faults[0].message)
-        values = parsed.table.set_index("date")[column]
+        faulty = parsed.rows.table[parsed.rows.having(*FAULTS)].head(1)
+        faults = [parsed.rows.say(FAULTS[row["state"]][1], row) for _, row in faulty.iterrows()] + [
+            remark.message
+            for remark in parsed.remarks
+            if remark.severity != "note" and remark.check not in ("unit", "time zone")
+        ]
+        if faults:
+            raise InputError(faults[0])
+        values = parsed.table.set_index("date")[section.quantity.column]
         if columns and values.notna().any() and values.equals(columns[-1]):
-            raise InputError(f"{files[0].name}: call the level {columns[-1].name} or {column}.")
+            raise InputError(
+                f"{files[0].name}: call the level {columns[-1].name} or {values.name}."
+            )
         columns.append(values)
     if not columns:
         names = ", ".join(section.quantity.column for section in DRIVER_SOURCES.values())
@@ -153,75 +164,69 @@ def read_scenario(files: list[SourceFile], form: TableFormat | None = None) -> p
     return pd.concat(columns, axis=1, sort=True).reset_index()
 
 
+def _driver_columns(source: TableSource) -> list[str]:
+    return [
+        "date",
+        source.quantity.column,
+        *(["blank"] if isinstance(source, RainfallSource) else []),
+    ]
+
+
 def _read_rows(
     files: list[SourceFile], source: TableSource, as_of: date | None, latest: datetime | None
-) -> tuple[Rows, Parsed]:
-    section, essential = source.quantity.section, isinstance(source, DisplacementSource)
-    pieces: list[Piece] = []
-    failures, count = [], 0
-    for number, file in enumerate(files):
+) -> tuple[Rows, list[Finding], datetime]:
+    """The files' rows, merged; the remarks on them; and their newest time."""
+    by_file, failures, count = [], [], 0
+    for file in files:
         try:
-            own = _read_file(file, source)
+            by_file.append(read_file(file, source))
+            count += sum(len(channel.rows) for channel in by_file[-1])
         except InputError as error:
             failures.append(error)
-            continue
-        for piece in own:
-            piece.file_number = number
-            count += len(piece.rows)
-        check_rows(file.name, count)
-        pieces += own
+        check_row_limit(file.name, count)
+    channels = [channel for found in by_file for channel in found]
     if failures and not count:
         raise failures[0]
-    pa.default_memory_pool().release_unused()
+    pa.default_memory_pool().release_unused()  # Arrow would keep 150 MB of ten million cells.
+
+    until = datetime.combine(as_of + timedelta(days=1), time.min) if as_of else None
+    rows, unread = gather(channels, source, until)
+    newest = verdicts.mark_misdated(rows, latest or latest_possible(source.timezone))
+    # Readings that are lost belong on the first screen, where `set aside` is shown.
     kind: tuple[str, Severity] = (
-        ("set aside", "warning") if essential else ("unusable file", "error")
+        ("set aside", "warning")
+        if isinstance(source, DisplacementSource)
+        else ("unusable file", "error")
     )
     remarks = [
-        Finding(section, *kind, f"{error} The run goes on without this file.") for error in failures
+        Finding(source.quantity.section, *kind, f"{error} The run goes on without this file.")
+        for error in failures
     ]
-    remarks += dict.fromkeys(finding for piece in pieces for finding in piece.findings)
-    until = datetime.combine(as_of + timedelta(days=1), time.min) if as_of else None
-    rows = gather(pieces, source, until)
-    remarks += plausibility.unstated_zone(rows, source)
-    rows, newest = verdicts.mark_misdated(rows, latest or latest_possible(source.timezone))
-    start = rows.table["date"][rows.table["state"] == State.READ].min()
-    if pd.notna(start):
-        remarks += newcomers([each for piece in pieces for each in piece.unread], start, until)
-    rows, expectations = merge(rows, source)
-    return rows, Parsed(pd.DataFrame(), _capped(remarks), expectations, newest)
+    remarks += [finding for channel in channels for finding in channel.findings]
+    remarks += plausibility.unstated_zone(rows)
+    if isinstance(source, DisplacementSource):
+        start = rows.table["date"][rows.having(State.READ)].min() if unread else datetime.max
+        remarks += newcomers(unread, source, start, until)
+        remarks += unmatched_names(list(rows.table["station"].array.categories), source)
+    merge(rows, np.arange(len(by_file)).repeat(list(map(len, by_file))))
+    return rows, remarks, newest
 
 
-def _read_file(file: SourceFile, source: TableSource) -> list[Piece]:
-    if source.layout == "ncdc" and not source.sheet:
-        source = source.model_copy(update={"sheet": source.quantity.ncdc_sheet})
-    grids = open_grids(file, source)
-    if isinstance(source, DisplacementSource) and source.layout == "ncdc":
-        return read_ncdc(grids, source, file.name)
-    sheets, failures = {}, []
-    for grid in [grid for grid in grids if grid.head] or grids:
-        try:
-            sheets[grid.sheet] = read_pieces(find_header(grid, source), source, file.name)
-        except NoSuchColumnError as error:
-            if source.sheet or len(grids) == 1:
-                raise
-            failures.append(error)
-    if not sheets:
-        closest = max(failures, key=lambda error: "no column of dates" not in str(error))
-        raise NoSuchColumnError(f"{closest} If the table is on another sheet, set `sheet`.")
-    if len(sheets) > 1 and not source.sheet:
-        raise InputError(
-            f"{file.name} has such a table on each of the sheets {', '.join(map(str, sheets))}. "
-            'Set `sheet` to one, or to a pattern such as "20*" to read several.'
-        )
-    return [piece for pieces in sheets.values() for piece in pieces]
-
-
-def _capped(remarks: list[Finding]) -> list[Finding]:
-    capped = []
-    for check in dict.fromkeys(remark.check for remark in remarks):
-        own = [remark for remark in remarks if remark.check == check]
-        capped += own[-MOST_FINDINGS:]
-        if (others := len(own) - MOST_FINDINGS) > 0:
-            message = f"{others:,} more like these. The first: {own[0].message}"
-            capped.append(replace(own[0], message=message))
-    return capped
+def _basic_expectations(
+    rows: Rows, files: list[SourceFile], as_of: date | None
+) -> list[Expectation]:
+    """Those of every table, once each row's state is final."""
+    verdicts.refuse_if_mostly_bad(rows)
+    rows.table["set_aside"], rows.table["left_out"] = rows.labels(SET_ASIDE), rows.labels(LEFT_OUT)
+    names = files[0].name + (f" and {len(files) - 1} more" if files[1:] else "")
+    remedy = (
+        f" up to {as_of}. Give a later `--as-of`."
+        if as_of
+        else ". Check the file, and the settings that read it."
+    )
+    values = rows.table[rows.source.quantity.column].where(rows.having(State.READ))
+    return [
+        has_values(values, f"{names}: there is no reading to use{remedy}"),
+        plausibility.in_order(rows),
+        *none_replaced(rows),
+    ]

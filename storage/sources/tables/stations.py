@@ -1,40 +1,23 @@
 """Which stations are read, and what is said of those that are not."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import datetime
 
-import numpy as np
 import pandas as pd
 
 from slopecast.models.findings import Finding, some_of
 from slopecast.storage.errors import InputError
 from slopecast.storage.site.tables import DisplacementSource, TableSource
 
-from .expectations import when
-
-
-@dataclass(frozen=True)
-class Unread:
-    """The first number, in one file, of a column or a station that is not read."""
-
-    name: str
-    date: datetime
-    address: str
-    remedy: str = "Add it to `stations`"
-
-
-def station_spans(table: pd.DataFrame) -> Iterator[tuple[str, slice]]:
-    """Each station's rows, in a table that is ordered by station."""
-    stations = table["station"].array
-    edges = np.searchsorted(stations.codes, np.arange(len(stations.categories) + 1)).tolist()
-    for name, start, stop in zip(stations.categories, edges, edges[1:], strict=False):
-        if stop > start:
-            yield name, slice(start, stop)
+from .channels import Unread
+from .clocks import when
 
 
 def chosen_stations(names: pd.Categorical, source: TableSource) -> pd.Categorical:
-    """One spelling for names that differ in case, and NaN for stations that are not wanted."""
+    """One spelling for names that differ in case, and null for stations that are not wanted.
+
+    A driver's rows all get the name "".
+    """
     wanted = _listed(source)
     seen = names.categories[pd.unique(names.codes)]
     spelling = {name.casefold(): name for name in [*seen[::-1], *wanted]}
@@ -43,34 +26,35 @@ def chosen_stations(names: pd.Categorical, source: TableSource) -> pd.Categorica
             f"[{source.quantity.section}] names {', '.join(wanted)}, but the table's stations are "
             f"{', '.join(seen[:30])}. Correct the name."
         )
-    renamed = [spelling.get(name.casefold(), name) for name in names.categories]
-    if not isinstance(source, DisplacementSource):
-        renamed = ["" if not wanted or name in wanted else None for name in renamed]
-    elif wanted:
-        renamed = [name if name in wanted or not name else None for name in renamed]
-    renamed = [None if name and source.ignores(name) else name for name in renamed]
+
+    def chosen(name: str) -> str | None:
+        is_wanted = (not wanted or name in wanted) and not source.ignores(name)
+        if isinstance(source, DisplacementSource):
+            return name if is_wanted or not name else None
+        return "" if is_wanted else None
+
+    renamed = [chosen(spelling.get(name.casefold(), name)) for name in names.categories]
     return pd.Categorical(pd.array(renamed, dtype="str")).take(names.codes)
 
 
-def newcomers(unread: list[Unread], start: datetime, until: datetime | None) -> list[Finding]:
-    """What is not read although it began after `start`, when the site file could not know it."""
-    first = {each.name: each for each in sorted(unread, key=lambda each: each.date, reverse=True)}
-    return [
-        Finding(
-            "displacement",
-            "unread station",
-            "warning",
-            f"{each.address}: `{name}` has numbers from {when(each.date)} on, and is not read. "
-            f'{each.remedy}, or leave it out on purpose with `ignore = ["{name}"]`.',
-            date=each.date,
-        )
-        for name, each in first.items()
-        if each.date.date() > start.date() and not (until and each.date >= until)
-    ]
+def newcomers(
+    unread: list[Unread], source: DisplacementSource, start: datetime, until: datetime | None
+) -> Iterator[Finding]:
+    """What is not read although it began on a later day than `start`, and before `until`."""
+    by_header = source.layout == "wide" and not source.stations
+    remedy = "Give its unit of length in its header" if by_header else "List it in `stations`"
+    newest_first = sorted(unread, key=lambda first: first.date, reverse=True)
+    for name, first in {first.name: first for first in newest_first}.items():
+        if pd.Timestamp(first.date).normalize() > start and first.date < (until or datetime.max):
+            message = (
+                f"{first.address}: `{name}` has numbers from {when(first.date)} on, and is not "
+                f'read. {remedy}, or leave it out on purpose with `ignore = ["{name}"]`.'
+            )
+            yield Finding("displacement", "unread station", "warning", message, date=first.date)
 
 
-def unmatched_names(present: list[str], source: DisplacementSource) -> list[Finding]:
-    """Stations that the site file names and the table lacks, and the other way round."""
+def unmatched_names(present: list[str], source: DisplacementSource) -> Iterator[Finding]:
+    """The stations that the site file names and the table lacks."""
     named: dict[str, Iterable[str | None]] = {
         "stations": _listed(source),
         "resets": [reset.station for reset in source.resets],
@@ -78,7 +62,7 @@ def unmatched_names(present: list[str], source: DisplacementSource) -> list[Find
         "downslope": source.downslope if isinstance(source.downslope, dict) else [],
     }
     known = {name.casefold() for name in present}
-    findings = [
+    return (
         Finding(
             "displacement",
             "unread station" if setting == "stations" else "station",
@@ -87,19 +71,9 @@ def unmatched_names(present: list[str], source: DisplacementSource) -> list[Find
             "the name, or remove it.",
         )
         for setting, names in named.items()
-        for name in dict.fromkeys(names)
+        for name in names
         if name and name.casefold() not in known
-    ]
-    if isinstance(source.azimuth_deg, dict):
-        aimed = {name.casefold() for name in source.azimuth_deg}
-        for name in present:
-            if name and name.casefold() not in aimed and source.has_components(name):
-                message = (
-                    f"`azimuth_deg` gives no direction for {name}, so the length of its "
-                    "horizontal movement is taken. Add it."
-                )
-                findings.append(Finding("displacement", "direction", "warning", message, name))
-    return findings
+    )
 
 
 def _listed(source: TableSource) -> list[str]:

@@ -1,161 +1,126 @@
-"""Set aside the rows that cannot be readings, and account for each. No later row has a say."""
+"""Set aside the rows that cannot be readings, before any of them enters a sum."""
 
-from collections.abc import Callable
 from datetime import datetime
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from slopecast.models.findings import Severity
+from slopecast.models.arrays import Dates, Flags, Floats
 from slopecast.storage.errors import InputError
 from slopecast.storage.site.quantities import AXES
-from slopecast.storage.site.tables import DisplacementSource, RainfallSource, TableSource
+from slopecast.storage.site.tables import DisplacementSource, RainfallSource
 
-from .codes import off_the_line
-from .expectations import Expectation, when
-from .faults import FAULTS, FIRST_YEAR, State
-from .grids import cell_text
-from .merging import Rows
-from .stations import station_spans
+from .faults import ABSENT, FAULTS, FIRST_YEAR, SET_ASIDE, State
+from .rows import Rows
 
+_RECENT_READINGS = 10
+_STEPS_ALLOWED = 5.0  # In a run-up, one step can be several times the last.
+_LEAST_SLACK = 0.005  # Of the value, for a coarse instrument that has stood still.
 _HEAVY_RAIN_MM = 500.0
 _FEW_ROWS = 3
 _FIRST_POSITIONS = 5
 
 
-def mark_misdated(rows: Rows, latest: datetime) -> tuple[Rows, datetime]:
-    """Rows after `latest` or before 1900, of which the empty are dropped; and the newest time."""
-    dates, states = rows.table["date"], rows.table["state"]
+def mark_misdated(rows: Rows, latest: datetime) -> datetime:
+    """Mark the rows after `latest` or before 1900, and give the newest time of any row."""
+    dates = rows.table["date"]
     if "whole_month" in rows.table:
         month_starts = dates.to_numpy().astype("datetime64[M]").astype(dates.dtype)
         dates = dates.mask(rows.table["whole_month"].eq(True), month_starts)
-    future, early = dates > latest, dates < datetime(FIRST_YEAR, 1, 1)
-    has_value = ~states.isin([State.BLANK, State.MISSING])
-    rows.mark(future & (states < State.UNDATED), State.FUTURE)
-    rows.mark(early & (states < State.UNDATED), State.TOO_EARLY)
-    newest = min(dates.max(), datetime.max) if len(dates) else datetime.min
-    return rows.keep(has_value | ~(future | early)), newest
+    absent, dated = rows.having(*ABSENT), ~rows.having(State.UNDATED, State.CUT_OFF)
+    wrong = {State.FUTURE: dates > latest, State.TOO_EARLY: dates < datetime(FIRST_YEAR, 1, 1)}
+    for state, misdated in wrong.items():
+        rows.mark(misdated & dated, state)
+        rows.mark(misdated & absent, State.DROPPED)
+    return min(dates.max(), datetime.max) if len(dates) else datetime.min
 
 
 def mark_excluded(rows: Rows, source: DisplacementSource) -> None:
-    """An excluded reading may be as wrong as it likes."""
-    table = rows.table
+    """Mark the rows that `exclusions` lists, whatever else is wrong with them."""
     for exclusion in source.exclusions:
-        names = table["station"].array.categories
-        own = (
-            names[names.str.casefold() == exclusion.station.casefold()]
-            if exclusion.station
-            else names
-        )
-        excluded = table["station"].isin(own) & table["date"].between(*exclusion.span)
-        rows.mark(excluded & ~table["state"].isin([State.BLANK, State.MISSING]), State.EXCLUDED)
+        stations = rows.table["station"]
+        named = [name for name in stations.array.categories if exclusion.concerns(name)]
+        listed = stations.isin(named) & rows.table["date"].between(*exclusion.span)
+        rows.mark(listed & rows.having(State.READ, *SET_ASIDE), State.EXCLUDED)
 
 
-def mark_codes(rows: Rows, source: TableSource) -> None:
-    """A value that looks like an over-range code is a reading if it continues the line."""
-    table = rows.table
-    states, dates = table["state"].to_numpy(), table["date"].to_numpy()
-    readings = states == State.CODE
-    if isinstance(source, RainfallSource) and source.holds_amounts:
+def accept_true_codes(rows: Rows) -> None:
+    """Take a value that looks like an over-range code for a reading if it continues the line."""
+    coded, dates = rows.having(State.CODE), rows.table["date"].to_numpy()
+    accepted = coded.copy()
+    if isinstance(rows.source, RainfallSource) and rows.source.holds_amounts:
         # Rain keeps to no line, but 999.9 tenths of a millimetre can fall.
-        readings &= table["value"].between(0, _HEAVY_RAIN_MM).to_numpy()
-    else:
-        for station, span in station_spans(table):
-            if readings[span].any():
-                for values in _axes(table, station, source):
-                    own = span.start + np.flatnonzero(
-                        np.isin(states[span], [State.READ, State.CODE]) & ~np.isnan(values[span])
-                    )
-                    readings[own] &= ~off_the_line(
-                        dates[own], values[own], states[own] == State.CODE
-                    )
-    rows.mark(readings, State.READ)
+        accepted &= rows.table["value"].between(0, _HEAVY_RAIN_MM).to_numpy()
+    elif coded.any():
+        for station, positions in rows.by_station(coded | rows.having(State.READ)):
+            for values in _measured(rows, station):
+                given = positions[~np.isnan(values[positions])]
+                accepted[given] &= ~_off_the_line(dates[given], values[given], coded[given])
+    rows.mark(accepted, State.READ)
 
 
 def mark_too_far(rows: Rows, source: DisplacementSource) -> None:
-    """Movement beyond any that was ever recorded. Coordinates count from where a station began."""
-    read = (rows.table["state"] == State.READ).to_numpy()
-    far = np.zeros(len(read), bool)
-    for station, span in station_spans(rows.table):
-        for values in _axes(rows.table, station, source):
-            first = values[span][read[span] & ~np.isnan(values[span])][:_FIRST_POSITIONS]
-            start = (
-                np.sort(first)[len(first) // 2]
-                if source.values == "positions" and len(first)
-                else 0
-            )
-            far[span] |= np.abs(values[span] - start) > source.quantity.limits[1]
-    rows.mark(read & far, State.OUT_OF_RANGE)
+    """Mark movement beyond any ever recorded. Coordinates count from where a station began."""
+    for station, positions in rows.by_station(rows.having(State.READ)):
+        for values in _measured(rows, station):
+            given = positions[~np.isnan(values[positions])]
+            first = np.sort(values[given[:_FIRST_POSITIONS]])
+            start = first[len(first) // 2] if source.values == "positions" and len(first) else 0
+            if len(far := given[np.abs(values[given] - start) > source.quantity.limits[1]]):
+                rows.mark(far, State.OUT_OF_RANGE)
 
 
-def account_for(rows: Rows, source: TableSource) -> list[Expectation]:
-    """An expectation for each kind of fault. Where they put the whole table in doubt, a refusal."""
-    states = rows.table["state"].to_numpy()
-    marked: Severity = "note" if source.missing else "warning"
-    missing = _say(rows, source, "`{text}` means no reading.")
-    expectations = {
-        state: rows.expect(
-            f"no row is set aside: {name}",
-            "set aside",
-            "warning",
-            states == state,
-            _say(rows, source, f"{message} The row is set aside."),
-        )
-        for state, (name, message) in FAULTS.items()
-    }
-    # A sensor that is out of range says nothing against the way that the table is read.
-    bad = (states > State.CODE) & (states < State.EXCLUDED)
-    if _in_doubt(rows.table["station"].array.codes, states == State.READ, bad):
-        commonest = State(int(np.bincount(states[bad]).argmax()))
-        example = _say(rows, source, FAULTS[commonest][1])
+def refuse_if_mostly_bad(rows: Rows) -> None:
+    """Refuse a table whose rows are mostly bad at every station, since it is being misread."""
+    # A sensor that is over its range says nothing against the way that the table is read.
+    good, bad = rows.having(State.READ), rows.having(*FAULTS.keys() - {State.CODE})
+    if not bad.any() or (good.any() and bad.sum() <= _FEW_ROWS):
+        return
+    stations = rows.table["station"]
+    good_counts, bad_counts = (stations[which].value_counts(sort=False) for which in (good, bad))
+    # The few rows of a misspelt name vouch for nothing.
+    if not (good_counts >= bad_counts.clip(lower=_FEW_ROWS)).any():
+        commonest = State(int(rows.table["state"][bad].mode()[0]))
+        example = rows.table.iloc[rows.having(commonest).argmax()]
         raise InputError(
-            f"{example(rows.table.iloc[int(np.argmax(states == commonest))])} {bad.sum():,} of "
-            f"{(bad | (states == State.READ)).sum():,} rows cannot be used, so the whole table is "
-            "in doubt."
+            f"{rows.say(FAULTS[commonest][1], example)} {bad.sum():,} of {(good | bad).sum():,} "
+            "rows cannot be used, so the whole table is in doubt."
         )
-    return [
-        *expectations.values(),
-        rows.expect(
-            "no value is marked as missing",
-            "missing value",
-            marked,
-            states == State.MISSING,
-            missing,
-        ),
-    ]
 
 
-def _in_doubt(stations: np.ndarray, good: np.ndarray, bad: np.ndarray) -> bool:
-    """Whether most rows are bad at every station. A misspelt name's few rows vouch for nothing."""
-    if bad.sum() <= _FEW_ROWS:
-        return bool(bad.any() and not good.any())
-    goods, bads = (
-        np.bincount(stations[rows], minlength=stations.max() + 1) for rows in (good, bad)
-    )
-    return not (goods >= np.maximum(bads, _FEW_ROWS)).any()
-
-
-def _axes(table: pd.DataFrame, station: str, source: TableSource) -> list[np.ndarray]:
+def _measured(rows: Rows, station: str) -> list[Floats]:
     """The columns that hold what the station's cells gave."""
-    apart = isinstance(source, DisplacementSource) and source.has_components(station)
-    return [table[name].to_numpy() for name in (AXES if apart else ["value"]) if name in table]
+    apart = isinstance(rows.source, DisplacementSource) and rows.source.has_components(station)
+    names = rows.table.columns.intersection(AXES if apart else ["value"])
+    return [rows.table[name].to_numpy() for name in names]
 
 
-def _say(rows: Rows, source: TableSource, message: str) -> Callable[[Any], str]:
-    pieces, quantity = rows.pieces, source.quantity
+def _off_the_line(dates: Dates, values: Floats, coded: Flags) -> Flags:
+    """Which of one station's `coded` values do not continue the line of its earlier readings.
 
-    def say(row: Any) -> str:
-        piece = pieces[row.piece]
-        odd = (each for each in piece.odd_cells if row.row in each[1].index)
-        column, cells = next(odd, (piece.column, {row.row: ""}))
-        text = message.format(
-            text=cell_text(cells[row.row])[:60],
-            value=row.value,
-            date=when(row.date),
-            unit=quantity.unit,
-            quantity=quantity.section.replace("_", " "),
-        )
-        return f"{piece.place.address(row.row, column)}: {text.replace('``', 'a blank')}"
+    A code that is repeated keeps the verdict on its first row.
+    """
+    rejected = coded.copy()
+    starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+    stops = np.append(starts[1:], len(values))
+    recent: list[int] = []
+    seen = 0
+    for start, stop in zip(starts[coded[starts]], stops[coded[starts]], strict=True):
+        recent = [*recent, *range(seen, start)[-_RECENT_READINGS:]][-_RECENT_READINGS:]
+        rows = [*recent, start]
+        continues = len(recent) > 1 and _continues(dates[rows], values[rows])
+        rejected[start:stop] = not continues
+        seen = start if continues else stop
+    return rejected
 
-    return say
+
+def _continues(dates: Dates, values: Floats) -> bool:
+    """Whether the last step is one that the steps before it lead to, give or take their noise."""
+    steps, jump = np.diff(values[:-1]), values[-1] - values[-2]
+    intervals = np.diff(dates)
+    stretch = max(intervals[-1] / intervals[-2], 1.0)
+    # One step alone, such as the return from a dropout, sets no pace.
+    latest = steps[-1] if np.ptp(np.sign(steps[-2:])) == 0 else 0.0
+    reach = _STEPS_ALLOWED * stretch * np.array([0.0, np.median(steps), latest])
+    noise = np.quantile(np.abs(steps - np.median(steps)), 0.5, method="lower")
+    slack = 2 * _STEPS_ALLOWED * noise + _LEAST_SLACK * abs(values[-1])
+    return bool(reach.min() - slack <= jump <= reach.max() + slack)

@@ -8,7 +8,7 @@ import pytest
 from table_helpers import displacement, driver, said, workbook
 
 from slopecast.storage.errors import InputError
-from slopecast.storage.sources.tables import grids
+from slopecast.storage.sources.tables import sheets
 
 
 def dates_of(*cells, **settings):
@@ -98,10 +98,27 @@ def test_headers(text):
     assert not findings
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le", "utf-16-be"])
-def test_accents(encoding):
-    text = "Date;Station;Déplacement (mm)\n2020-01-01;Crête;1,5\n2020-01-02;Crête;2,5\n"
-    assert displacement(text.encode(encoding))[0]["station"].tolist() == ["Crête"] * 2
+SAW = "Date;Station;Displacement (mm)\n2020-01-01;Säge;1,5\n"
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16-be"])
+def test_text_that_does_not_decode_is_refused_with_the_line_to_add(encoding):
+    with pytest.raises(InputError, match=f'a.csv is not utf-8.*`encoding = "{encoding}"`'):
+        displacement(SAW.encode(encoding))
+    assert displacement(SAW.encode(encoding), encoding=encoding)[0]["station"].item() == "Säge"
+
+
+@pytest.mark.parametrize("setting", [None, "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_is_honoured(encoding, setting):
+    table, _ = displacement(("\ufeff" + SAW).encode(encoding), encoding=setting)
+    assert table["station"].item() == "Säge"
+
+
+def test_a_bug_is_not_taken_for_a_corrupt_file(monkeypatch):
+    monkeypatch.setattr(sheets, "cell_text", lambda cell: {}[cell])
+    with pytest.raises(KeyError):
+        displacement(workbook(S=[["date", "disp_mm"], ["2020-01-01", 1]]))
 
 
 def test_utf8_is_not_taken_for_chinese():
@@ -205,6 +222,6 @@ def test_broken_files_are_named(content, message):
 
 
 def test_the_limit_counts_readings_as_well_as_lines(monkeypatch):
-    monkeypatch.setattr(grids, "MAX_ROWS", 3)
+    monkeypatch.setattr(sheets, "MAX_ROWS", 3)
     with pytest.raises(InputError, match="limit of 3 rows"):
         displacement("date,A,B\n2020-01-01,1,2\n2020-01-02,1,2\n", layout="wide")

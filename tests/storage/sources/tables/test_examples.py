@@ -9,8 +9,8 @@ from table_helpers import displacement, driver, judged, said, workbook
 
 from slopecast.storage.site import open_site
 from slopecast.storage.sources.files import fetch
-from slopecast.storage.sources.tables.describe import describe_files
 from slopecast.storage.sources.tables.read import read_displacement, read_driver
+from slopecast.tasks.ingest.describe import describe_files
 
 EXAMPLES = Path(__file__).parents[4] / "examples"
 # Where the tidy copies differ on purpose: they guess at the cell `.0.7`, and drop the rain of the
@@ -127,7 +127,7 @@ def test_init_writes_a_site_file_that_reads_the_files(tmp_path):
     assert tables["rainfall"][0]["rainfall_mm"].tolist() == [3]
     assert 'path = "survey*.csv"' in text
     assert "CHECK: These columns were taken for stations" in text
-    assert 'unit = "mm"   # CHECK' in text
+    assert 'unit = "mm" # CHECK' in text
 
 
 def test_init_marks_a_day_order_that_it_cannot_tell(tmp_path):
@@ -181,3 +181,13 @@ def test_years_of_rain_that_stand_side_by_side(reference_data, tmp_path):
     table = table[table["date"] <= tidy["date"].max()]
     assert table["date"].tolist() == tidy["date"].tolist()
     assert table["rainfall_mm"].tolist() == pytest.approx(tidy["rainfall_mm"].tolist())
+
+
+@pytest.mark.parametrize(("station", "encoding"), [("Säge", "cp1252"), ("测点一", "gb18030")])
+def test_init_writes_down_the_encoding_that_it_guesses(tmp_path, station, encoding):
+    file = tmp_path / "d.csv"
+    file.write_text(f"date,station,displacement_mm\n2020-01-01,{station},1\n", encoding)
+    text = describe_files([file], tmp_path / "site.toml")
+    (tmp_path / "site.toml").write_text(text, "utf-8")
+    assert f'encoding = "{encoding}" # CHECK' in text
+    assert read_site(tmp_path)["displacement"][0]["station"].item() == station

@@ -44,7 +44,7 @@ def one_station(values, header="disp_mm", **settings):
         ("2202-02-01,A,2,\n", ("A", "2202-02-01", "dated in the future"), "3: the row is dated 2"),
         ("1820-02-01,A,2,\n", ("A", "1820-02-01", "dated before 1900"), "3: the row is dated 18"),
         ("2020-01-19,,2,\n", ("", "2020-01-19", "no station"), "2: the station is blank"),
-        ("2020-01-19,A,2,5,ok\n", ("A", "2020-01-19", "more cells than the header"), "5: the row"),
+        ("2020-01-19,A,2,5,ok\n", ("A", "2020-01-19", "more cells than the header"), "3: the row"),
         ("2020-01-19,A,2e7,\n", ("A", "2020-01-19", "out of range"), "3: 20000000 mm is not a"),
         ("2020-01-10,A,-2e7,\n", ("A", "2020-01-10", "out of range"), "3: -20000000 mm is not a"),
         ("2020-01-19,A,-7999,\n", ("A", "2020-01-19", "over-range code"), "3: `-7999` is a logg"),

@@ -58,7 +58,7 @@ def test_stations():
     text = "\n".join(["date,station,disp_mm", *rows, "2020-01-05,Al,5\n"])
     table, findings = displacement(text)
     assert table["station"].value_counts().to_dict() == {"A1": 4, "Al": 1}
-    assert "Al has one reading" in said(findings, "station")
+    assert "Al has too few readings (1)" in said(findings, "station")
     assert set(displacement(text, stations=["a1"])[0]["station"]) == {"a1"}
     assert driver("rainfall", text, column="disp_mm", station="Al")[0]["rainfall_mm"].item() == 5
     with pytest.raises(InputError, match=r"names B, but the table's stations are A1, .*Al"):

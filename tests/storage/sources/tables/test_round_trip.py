@@ -78,6 +78,7 @@ def test_every_form_gives_the_same_readings(data, seed):
     rows[3:3] = pick([], [[]], [["", "", ""]], [names])
     rows = [*pick([], [["Slope 7, monthly"], [], ["Date", "2024-03-01"]]), names, *rows]
     rows += pick([], [[], ["Source: the survey office"]], [["Total", "", number(1.0)]])
+    encoding = pick("utf-8", "utf-8-sig", "utf-16", "gb18030")
     if kind == "xlsx":
         content = workbook(Notes=[["Nothing here"]], Data=rows)
     else:
@@ -86,10 +87,11 @@ def test_every_form_gives_the_same_readings(data, seed):
         csv.writer(text, delimiter=pick(*",;\t|"), quoting=quoting, lineterminator=end).writerows(
             rows
         )
-        content = text.getvalue().encode(pick("utf-8", "utf-8-sig", "utf-16", "gb18030"))
+        content = text.getvalue().encode(encoding)
 
     table, findings = displacement(
         content,
+        encoding=encoding if encoding == "gb18030" else None,
         layout="wide" if wide else "long",
         downslope="positive" if sign > 0 else "negative",
         values="increments" if increments else "totals",
