@@ -3,23 +3,20 @@
 Real records are read from SLOPECAST_REFERENCE_DATA. Name tables as arguments to run only those.
 """
 
-import shutil
 import sys
 import time
 from functools import partial
 from itertools import product
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from harness import COMMAND, DATA, show, timed
+from harness import DATA, show
 
 from slopecast.models.alerts.levels import LEVELS, RAISED
 from slopecast.models.alerts.station import replay
 from slopecast.models.alerts.status import site_levels
 from slopecast.models.alerts.table import alerts_table
-from slopecast.models.record.screening import screen
+from slopecast.models.record.screening import record_clock, screen
 from slopecast.models.simulation.run_ups import (
     changing_creep_mm,
     exponential_mm,
@@ -33,6 +30,7 @@ from slopecast.storage.site import open_site
 SEEDS = range(20)
 INTERVAL_DAYS = {"monthly": 30.44, "weekly": 7.0, "daily": 1.0, "hourly": 1 / 24}
 KABASAN_FAILURE_S = 24_628
+COLUMNS = ["date", "station", "displacement_mm"]
 # How often it is read, the run-up's days, the creep before it in mm/day, and the noise in mm.
 RUN_UPS = [
     ("monthly", 720, 0.5, 5.0),
@@ -52,17 +50,17 @@ SHAPES = {
 
 
 def alerts_of(readings, step):
-    return alerts_table(screen(readings)[0], step, readings["date"].max())
+    screened = screen(readings)[0]
+    return alerts_table(screened, step, record_clock(screened))
 
 
 def real():
-    """Station-periods at each level, as a refresh of each site gives them."""
+    """Station-periods at each level, from the readings alone."""
     for folder in sorted((DATA / "sites").iterdir()):
-        with TemporaryDirectory() as scratch:
-            file = Path(shutil.copytree(folder, Path(scratch, folder.name)), "site.toml")
-            timed(COMMAND, "refresh", file)
-            site, store = open_site(file)
-            alerts = store.table("alerts")
+        site = open_site(folder)[0]
+        alerts = alerts_of(
+            pd.read_csv(site.displacement.path, parse_dates=["date"], usecols=COLUMNS), site.step
+        )
         counts, years = alerts["level"].value_counts(), alerts["date"].dt.year
         levels = {level: counts.get(level, 0) for level in LEVELS}
         span = f"{years.min()}-{years.max()}"

@@ -17,7 +17,8 @@ _FIRST_READING_WITH_A_PAST = 3
 _SLOWER = 0.8
 # A new pace of creep is at `watch` for a week, and then is the station's pace for half a year.
 _CREEP_IS_NEWS_DAYS, _CREEP_IS_USUAL_DAYS = 7, 183
-_CLEAR_DIRECTION_NOISES = 2.0
+_CLEAR_DIRECTION_NOISES = 3.0
+_TURN_DAYS = 180
 _FITS_AT_ONCE = 50
 
 
@@ -190,9 +191,12 @@ class Assessment:
         )
 
     def _direction(self, windows: Windows, points: Integers, noise: Floats) -> dict[str, Floats]:
-        """Where the window's movement points, and its angle to all movement before the episode."""
+        """Where the window's movement points, and its angle to all much earlier movement."""
         moved_mm = windows.moved_mm[points]
-        earlier_mm = windows.position_mm[windows.end_of_past(points)] - windows.position_mm[0]
+        # A slow turn would drag a nearer reference round with it.
+        season_ago = np.searchsorted(windows.days, windows.days[points] - _TURN_DAYS)
+        reference = np.minimum(windows.end_of_past(points), np.maximum(season_ago, points // 2))
+        earlier_mm = windows.position_mm[reference] - windows.position_mm[0]
         least_mm = _CLEAR_DIRECTION_NOISES * noise
         is_clear = (lengths(moved_mm) > least_mm) & (moved_mm.shape[1] > 1)
         moved_mm = np.where(is_clear[:, None], moved_mm, np.nan)

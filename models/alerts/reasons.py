@@ -11,7 +11,7 @@ LOOKS_STUCK = "The sensor looks stuck: it repeats one value exactly."
 SHIFTED = "The instrument was reset or shifted, so its last movement is unknown."
 TOO_FEW_READINGS = "Too few readings so far to tell usual movement from unusual."
 _DAYS_PER_UNIT = {"day": 1, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86_400}
-_LEAST_TURN_DEG = 45
+_LEAST_TURN_DEG = 30
 
 
 def explain(figures: Any, thresholds_given: bool) -> str:

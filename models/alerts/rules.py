@@ -6,7 +6,7 @@ import pandas as pd
 from slopecast.models.arrays import Flags, Floats, Integers
 
 from .levels import ALARM, NORMAL, WARNING, WATCH, Limits, Rule
-from .thresholds import CREEP, LEAST_WATCH, SLOW, WARNING_PEAKS, WATCH_PEAKS, Past
+from .thresholds import CREEP, LEAST_WARNING, LEAST_WATCH, SLOW, WARNING_PEAKS, WATCH_PEAKS, Past
 from .windows import DENSE_INTERVAL_DAYS, Windows, along
 
 _LEAST_RISE = 1.1
@@ -87,10 +87,10 @@ def _acceleration(
     runs_away: Flags,
 ) -> Integers:
     """The level that a sustained rise in speed gives, by how far past its usual peak it goes."""
-    least_watch, creep, slow = (
-        windows.whole_day(limit, points) for limit in (LEAST_WATCH, CREEP, SLOW)
+    least_watch, least_warning, slow = (
+        windows.whole_day(limit, points) for limit in (LEAST_WATCH, LEAST_WARNING, SLOW)
     )
-    is_unusual = confirmed >= np.maximum(WATCH_PEAKS * past.peak, creep)
+    is_unusual = confirmed >= np.maximum(WATCH_PEAKS * past.peak, least_warning)
     is_fast = confirmed >= np.maximum(WARNING_PEAKS * past.peak, slow)
     # A seasonal step gains less and less speed as it nears its peak.
     not_easing = speed[0] - speed[1] >= _NOT_EASING * (speed[1] - speed[2])

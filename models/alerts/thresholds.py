@@ -22,8 +22,10 @@ from .windows import Windows
 VERY_SLOW, SLOW, MODERATE = (VELOCITY_CLASSES[name] for name in ("very slow", "slow", "moderate"))
 TAN_80, TAN_85 = np.tan(np.radians([80, 85]))
 LEAST_WATCH = TAN_80 * VERY_SLOW
-# Slower movement is creep, which is never more than `watch`.
+# Slower movement is creep, which is at `watch` only while it is news.
 CREEP = 1.0
+# Well above that, so that no run-up goes from `normal` straight to `warning`.
+LEAST_WARNING = 2.0
 # Faster movement is at least `warning`.
 DANGEROUS = 20.0
 WATCH_PEAKS, WARNING_PEAKS, ALARM_PEAKS = 1.5, 2.0, 5.0
@@ -71,12 +73,12 @@ class Baseline:
         if limits.steady_mm_per_day:
             steady = np.full(len(points), limits.steady_mm_per_day)
 
-        least_watch, creep, slow, dangerous, moderate = (
+        least_watch, least_warning, slow, dangerous, moderate = (
             windows.whole_day(speed, points)
-            for speed in (LEAST_WATCH, CREEP, SLOW, DANGEROUS, MODERATE)
+            for speed in (LEAST_WATCH, LEAST_WARNING, SLOW, DANGEROUS, MODERATE)
         )
         # A short past shows little of what the slope can do, so the velocity classes stand in.
-        least_warning = np.where(past_windows < _PAST_WINDOWS_FOR_WARNING, slow, creep)
+        least_warning = np.where(past_windows < _PAST_WINDOWS_FOR_WARNING, slow, least_warning)
         least_alarm = np.where(past_windows < _PAST_WINDOWS_FOR_ALARM, moderate, slow)
         watch = np.minimum(TAN_80 * steady, WATCH_PEAKS * peak).clip(least_watch)
         warning = np.maximum(TAN_80 * steady, WARNING_PEAKS * peak).clip(least_warning)
