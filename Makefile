@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo lint test integration bench bench-accuracy bench-speed settings tables lock
+.PHONY: install demo lint test integration bench bench-accuracy bench-speed docs lock
 
 install: $(INSTALLED)
 
@@ -50,10 +50,8 @@ bench-speed: $(INSTALLED) .venv-peers/.installed
 	$(BIN)/python benchmarks/ndvi.py
 	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/tsd.py
 
-settings: $(INSTALLED)
+docs: $(INSTALLED)
 	$(BIN)/python docs/settings_page.py > docs/settings.md
-
-tables: $(INSTALLED)
 	$(BIN)/python docs/tables_page.py > docs/tables.md
 
 # Pin what is installed. The build tag goes, so that pip picks the torch that suits the machine.
