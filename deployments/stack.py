@@ -5,9 +5,9 @@ import os
 import signal
 import socket
 import sys
-import threading
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -18,41 +18,39 @@ from slopecast.storage.errors import InputError
 from .server import AUTH_VARIABLE, create_app, is_loopback
 
 _LOOK_EVERY_S = 2.0
-_GRACE_S = 15.0
+_SERVER = "server"
+# Together they leave room within the five seconds that a command has to end.
+_WORKERS_GRACE_S, _SERVER_GRACE_S = 2.0, 0.7
 _log = logging.getLogger(__name__)
 
 
 def up(files: Sequence[Path], host: str, port: int, pickup_deadline_s: float) -> None:
     """Run until Ctrl-C or SIGTERM, or until one of the parts dies."""
     address = _configure(host, port)
-    stop = threading.Event()
-    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        signal.signal(number, lambda *_: stop.set())
-
-    with ExitStack() as running:
+    with suppress(KeyboardInterrupt), _processes() as parts:
         factory = f"{create_app.__module__}:{create_app.__name__}"
         serve = ["uvicorn", "--factory", factory, "--host", host, "--port", str(port)]
         serve += ["--log-level", "warning", "--timeout-graceful-shutdown", "3"]
-        parts = {"server": running.enter_context(_process(*serve))}
+        parts[_SERVER] = _start(*serve)
         # Prefect reads its settings when it is imported, so only now.
         from .register import CPU_POOL, TRAINING_POOL, register
         from .watcher import Watcher
 
         while not _is_healthy(address):
             _check_alive(parts)
-            if stop.wait(0.2):
-                return
+            time.sleep(0.2)
         register(files, pickup_deadline_s)
         for pool, runs_at_once in (
             (CPU_POOL, max((os.cpu_count() or 1) // 2, 2)),
             (TRAINING_POOL, 1),
         ):
             work = ["prefect", "worker", "start", "--pool", pool, "--limit", str(runs_at_once)]
-            parts[f"{pool} worker"] = running.enter_context(_process(*work))
+            parts[f"{pool} worker"] = _start(*work)
         watchers = [Watcher(file) for file in files]
         print(f"slopecast is up. The Prefect UI is at {address} (Ctrl-C stops it).", flush=True)
 
-        while not stop.wait(_LOOK_EVERY_S):
+        while True:
+            time.sleep(_LOOK_EVERY_S)
             _check_alive(parts)
             for watcher in watchers:
                 try:
@@ -102,20 +100,31 @@ def _check_alive(parts: dict[str, psutil.Popen]) -> None:
             raise InputError(f"The {name} stopped. Its last lines above say why.")
 
 
-@contextmanager
-def _process(module: str, *arguments: str) -> Iterator[psutil.Popen]:
-    """In a session of its own, so that Ctrl-C stops the parts in order: workers, then server."""
+def _start(module: str, *arguments: str) -> psutil.Popen:
+    """In a session of its own, so that Ctrl-C reaches it only through `_processes`."""
     command = [sys.executable, "-m", module, *arguments]
-    process = psutil.Popen(command, stdout=sys.stderr, start_new_session=True)
+    return psutil.Popen(command, stdout=sys.stderr, start_new_session=True)
+
+
+@contextmanager
+def _processes() -> Iterator[dict[str, psutil.Popen]]:
+    """The parts by name. The server is stopped last, so that the others can report to it."""
+    parts: dict[str, psutil.Popen] = {}
     try:
-        yield process
+        yield parts
     finally:
-        descendants = []
+        _stop([part for name, part in parts.items() if name != _SERVER], _WORKERS_GRACE_S)
+        _stop([part for name, part in parts.items() if name == _SERVER], _SERVER_GRACE_S)
+
+
+def _stop(processes: list[psutil.Popen], grace_s: float) -> None:
+    descendants = []
+    for process in processes:
         with suppress(psutil.NoSuchProcess):
-            descendants = process.children(recursive=True)
+            descendants += process.children(recursive=True)
             # A worker ignores SIGTERM while it has runs; SIGINT makes it end them, and report it.
             process.send_signal(signal.SIGINT)
-        psutil.wait_procs([process], _GRACE_S)
-        for survivor in process, *descendants:
-            with suppress(psutil.NoSuchProcess):
-                survivor.kill()
+    psutil.wait_procs(processes, grace_s)
+    for survivor in *processes, *descendants:
+        with suppress(psutil.NoSuchProcess):
+            survivor.kill()

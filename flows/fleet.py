@@ -10,7 +10,8 @@ from pydantic import Field
 from slopecast.storage.errors import InputError, RunError
 from slopecast.storage.site.file import namesakes
 from slopecast.tasks.reports.fleet import report_fleet
-from slopecast.tasks.runtime.progress import hide_explained_tracebacks, with_progress
+from slopecast.tasks.runtime.logs import tidy_logs
+from slopecast.tasks.runtime.progress import with_progress
 from slopecast.tasks.runtime.stage import TASK_OPTIONS
 from slopecast.tasks.runtime.workers import WORKERS
 
@@ -28,7 +29,7 @@ def fleet(
     ] = None,
 ) -> None:
     """Refresh every site. The run fails, after the others have finished, if any site did."""
-    hide_explained_tracebacks()
+    tidy_logs()
     failures = namesakes(sites)
     distinct = [site for site in dict.fromkeys(sites) if site not in failures]
     with _task_runner(dask_scheduler) as runner:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from slopecast.storage.site.file import Site, open_site
 from slopecast.storage.store.store import Store
-from slopecast.tasks.runtime.progress import hide_explained_tracebacks
+from slopecast.tasks.runtime.logs import tidy_logs
 
 SitePath = Annotated[str, Field(description="The site file's absolute path on the worker.")]
 AsOf = Annotated[
@@ -19,5 +19,5 @@ WaitForRest = Annotated[bool, Field(description="Wait while a source file is sti
 
 def open_run(site: SitePath, as_of: AsOf = None) -> tuple[Site, Store]:
     """The first step of a flow: the site's settings, and its store."""
-    hide_explained_tracebacks()
+    tidy_logs()
     return open_site(site, as_of)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from slopecast.storage.store.store import Store
 from slopecast.tasks.forecast.train import train
-from slopecast.tasks.runtime.progress import hide_explained_tracebacks
+from slopecast.tasks.runtime.logs import tidy_logs
 from slopecast.tasks.runtime.training_pool import load_batch
 
 
@@ -17,5 +17,5 @@ def train_batch(
     batch: Annotated[str, Field(description="The stored list of fits, as the parent wrote it.")],
 ) -> None:
     """Train the networks of a refresh or a study. Those runs start it; it publishes nothing."""
-    hide_explained_tracebacks()
+    tidy_logs()
     train(Store(store), load_batch(Store(store), batch))

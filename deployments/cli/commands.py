@@ -11,7 +11,15 @@ from slopecast import __version__
 from slopecast.storage.errors import InputError
 from slopecast.tasks.runtime.collector import collect_rarely
 
-from .terminal import configure_process, explained_failures, require_server, say, use_any_server
+from .interrupts import ending_promptly
+from .terminal import (
+    be_verbose,
+    configure_process,
+    explained_failures,
+    require_server,
+    say,
+    use_any_server,
+)
 
 app = typer.Typer(
     help="Landslide displacement forecasts, alert levels and bulletins.",
@@ -28,6 +36,9 @@ AsOf = Annotated[
     date | None,
     typer.Option(**_DAY, help="The replay that knows only the data up to this day."),
 ]
+Verbose = Annotated[
+    bool, typer.Option("--verbose", "-v", callback=be_verbose, help="Show each task's state.")
+]
 PickupDeadline = Annotated[
     float, typer.Option(min=0, help="Seconds to wait for a training worker before using the CPU.")
 ]
@@ -37,19 +48,25 @@ def main() -> None:
     """The `slopecast` program."""
     collect_rarely()
     configure_process()
-    with explained_failures():
+    with ending_promptly(), explained_failures():
         app()
 
 
 @app.callback(invoke_without_command=True)
-def _options(version: Annotated[bool, typer.Option("--version", help="Show it.")] = False) -> None:
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Show it.")] = False,
+    verbose: Verbose = False,
+) -> None:
     if version:
         print(f"slopecast {__version__}")
         raise typer.Exit
 
 
 @app.command()
-def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("demo")) -> None:
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("demo"),
+    verbose: Verbose = False,
+) -> None:
     """Write a synthetic example site, and refresh it."""
     from slopecast.storage.demo import write_demo
 
@@ -73,7 +90,7 @@ def init(
 
 
 @app.command()
-def prepare(site: SiteFile) -> None:
+def prepare(site: SiteFile, verbose: Verbose = False) -> None:
     """Fetch, validate, align and decompose."""
     file = _ready_to_run(site)
     from slopecast.flows.prepare import prepare
@@ -88,6 +105,7 @@ def refresh(
     dask_scheduler: Annotated[
         str | None, typer.Option(help="Run the sites on the Dask cluster at this address.")
     ] = None,
+    verbose: Verbose = False,
 ) -> None:
     """Run every stage, through to the forecast, the alerts and the bulletin."""
     from slopecast.storage.site.file import site_file
@@ -117,6 +135,7 @@ def backtest(
     models: Annotated[
         str | None, typer.Option(metavar="A,B", help="`issued` is the operational forecast.")
     ] = None,
+    verbose: Verbose = False,
 ) -> None:
     """Score the models on rolling origins."""
     from slopecast.storage.site.file import check_model_names
@@ -139,6 +158,7 @@ def study(
     station: Annotated[str | None, typer.Option(help="The station to study.")] = None,
     only: Annotated[str | None, typer.Option(metavar="EXPERIMENT", help="Run just this.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Run it all at small sizes.")] = False,
+    verbose: Verbose = False,
 ) -> None:
     """Run a paper's experiments, and write its report."""
     file = _ready_to_run(site)
@@ -170,6 +190,7 @@ def up(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 4200,
     host: Annotated[str, typer.Option(help="Beyond loopback, it needs a password.")] = "127.0.0.1",
     pickup_deadline: PickupDeadline = 300,
+    verbose: Verbose = False,
 ) -> None:
     """Run a Prefect server, workers, the deployments and a file watcher on this machine."""
     from slopecast.deployments.stack import up

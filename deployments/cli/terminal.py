@@ -11,6 +11,7 @@ from io import TextIOWrapper
 from typing import cast
 
 from slopecast.storage.errors import InputError, RunError
+from slopecast.tasks.runtime.logs import VERBOSE_VARIABLE, tidy_logs
 
 _DEFAULT_API_URL = "http://127.0.0.1:4200/api"
 # For any server that a command starts, embedded or under `up`.
@@ -26,6 +27,13 @@ _SERVER_DEFAULTS = {
 def say(message: str) -> None:
     """Print a remark, apart from the output that a user may pipe elsewhere."""
     print(message, file=sys.stderr)
+
+
+def be_verbose(wanted: bool) -> bool:
+    """Have this process, and the runs that it starts, show the state of each task."""
+    if wanted:
+        os.environ[VERBOSE_VARIABLE] = "1"
+    return wanted
 
 
 def configure_process() -> None:
@@ -70,11 +78,11 @@ def use_any_server() -> None:
             PREFECT_API_AUTH_STRING=password,
         )
     setup_logging()
-    for handler in logging.getLogger().handlers:
-        # A bar shows the progress of training; the UI has a line for each fit.
-        handler.addFilter(
-            lambda line: getattr(line, "task_name", "") != "train" or line.levelno > logging.INFO
-        )
+    tidy_logs()
+    if not os.environ.get(VERBOSE_VARIABLE):
+        # Which run or task a line comes from matters only in the UI.
+        for handler in logging.getLogger().handlers:
+            handler.setFormatter(logging.Formatter("%(message)s"))
 
 
 def require_server() -> None:

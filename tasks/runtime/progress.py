@@ -9,8 +9,6 @@ from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.context import FlowRunContext
 from tqdm import tqdm
 
-from slopecast.storage.errors import RunError
-
 Item = TypeVar("Item")
 
 _UI_UPDATES = 20
@@ -26,12 +24,6 @@ def run_logger() -> Any:
     return get_run_logger() if in_flow() else logging.getLogger("slopecast")
 
 
-def hide_explained_tracebacks() -> None:
-    """Have Prefect log an error that explains itself as its message alone. Each flow calls this."""
-    for name in "prefect.flow_runs", "prefect.task_runs":
-        logging.getLogger(name).addFilter(_without_traceback)
-
-
 def with_progress(items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
     """Yield the items, and show what share of `total` is done. It needs a running flow."""
     if not total:
@@ -42,10 +34,3 @@ def with_progress(items: Iterable[Item], total: int, description: str) -> Iterat
         yield item
         if done == total or done % max(total // _UI_UPDATES, 1) == 0:
             update_progress_artifact(artifact, 100 * done / total)  # type: ignore[arg-type]
-
-
-def _without_traceback(line: logging.LogRecord) -> bool:
-    error = line.exc_info[1] if line.exc_info else None
-    if isinstance(error, RunError) or (isinstance(error, OSError) and error.errno):
-        line.msg, line.args, line.exc_info = "%s", (str(error),), None
-    return True
