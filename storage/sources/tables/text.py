@@ -11,7 +11,7 @@ from statistics import mode
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-import webencodings  # type: ignore[import-untyped]
+import webencodings
 
 from slopecast.storage.errors import InputError
 from slopecast.storage.site.tables import TableFormat
