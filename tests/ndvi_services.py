@@ -42,7 +42,7 @@ def layer(name, start, rows, columns):
 
 
 @cache
-def cog(name, start, corner, shape, superseded):
+def cog(layer, name, start, corner, shape, superseded):
     values = np.full(shape, 9999) if superseded else layer(name, start, *indices(corner, shape))
     dtype = "uint8" if name == RELIABILITY else "int16"
     place = {"crs": SINUSOIDAL, "transform": modis_transform(*corner)}
@@ -59,6 +59,8 @@ def cog(name, start, corner, shape, superseded):
 class Replay(ThreadingHTTPServer):
     """`faults[route]` lists what the next requests meet; `down[route]` is what all others do.
 
+    `layer` gives MODIS's pixels, and `scenes[id][key]` the bytes of a Sentinel-2 file.
+
     A fault is a status, "html", "cut", "zeros", "dropped" or "silent"; None is a sound reply.
     """
 
@@ -69,6 +71,7 @@ class Replay(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.roi, self.reach = ROI, 12
         self.catalogue, self.ornl, self.reprocessed, self.absent = [], [], [], []
+        self.layer, self.scenes = layer, {}
         self.faults, self.down, self.requests = defaultdict(list), {}, defaultdict(list)
         self.tokens, self.token_life = 0, timedelta(minutes=45)
         self.blob_bytes, self.recorded_subset, self.gate = 0, None, None
@@ -77,6 +80,7 @@ class Replay(ThreadingHTTPServer):
     def settings(self, **changes):
         """Every address is this server's."""
         urls = {f"{name}_url": f"{self.url}/{name}" for name in ("stac", "token", "ornl")}
+        urls["token_url"] += "/modiseuwest/modis-061-cogs"
         return Services(**{"backoff_s": 0.0, "retries": 2} | changes | urls)
 
     def blobs(self):
@@ -141,6 +145,8 @@ class Handler(BaseHTTPRequestHandler):
     def search(self, _, query):
         server = self.server
         first, last = (date.fromisoformat(each[:10]) for each in query["datetime"].split("/"))
+        if query["collections"] == ["sentinel-2-l2a"]:
+            return self.search_scenes(first, last)
         assert query["collections"] == ["modis-13Q1-061"]
         names = [
             (start, f"{product}.A{start:%Y%j}.{tile}.061.{stamp}")
@@ -155,7 +161,16 @@ class Handler(BaseHTTPRequestHandler):
         link = {"rel": "next", "method": "POST", "href": f"{server.url}/stac/search"}
         links = [link | {"body": query | {"token": tokens[end]}}] if end < len(names) else []
         features = [self.item(*each) for each in names[position:end]]
-        self.reply({"type": "FeatureCollection", "features": features, "links": links})
+        return self.reply({"type": "FeatureCollection", "features": features, "links": links})
+
+    def search_scenes(self, first, last):
+        url, keys = f"{self.server.url}/scene", ("SCL", "B04", "B08", "B8A")
+        features = [
+            {"id": name, "assets": {key: {"href": f"{url}/{name}/{key}.tif"} for key in keys}}
+            for name in self.server.scenes
+            if f"{first:%Y%m%d}" <= name[11:19] <= f"{last:%Y%m%d}"
+        ]
+        self.reply({"type": "FeatureCollection", "features": features, "links": []})
 
     def item(self, start, name):
         keys = NDVI, RELIABILITY, DAY, "250m_16_days_EVI"
@@ -170,21 +185,30 @@ class Handler(BaseHTTPRequestHandler):
             "assets": {key: {"href": f"{self.server.url}/blob/{name}/{key}.tif"} for key in keys},
         }
 
-    def token(self, *_):
+    def token(self, parts, _):
         self.server.tokens += 1
         expiry = f"{datetime.now(UTC) + self.server.token_life:%Y-%m-%dT%H:%M:%SZ}"
-        self.reply({"msft:expiry": expiry, "token": f"sp=rl&sig={SECRET}%3D{self.server.tokens}"})
+        token = f"sp=rl&container={'.'.join(parts[1:])}&sig={SECRET}%3D{self.server.tokens}"
+        self.reply({"msft:expiry": expiry, "token": token})
 
     def blob(self, parts, query):
+        _, day, tile, _, stamp = parts[1].split(".")
+        start = datetime.strptime(day, "A%Y%j").date()
+        place, superseded = self.server.tiles()[tile], stamp.startswith("2020")
+        whole = cog(self.server.layer, parts[2][:-4], start, *place, superseded)
+        self.signed_file(whole, "modiseuwest.modis-061-cogs", query)
+
+    def scene(self, parts, query):
+        whole = self.server.scenes[parts[1]][parts[2][:-4]]
+        self.signed_file(whole, "sentinel2l2a01.sentinel2-l2", query)
+
+    def signed_file(self, whole, container, query):
         if "sig" not in query:
             return self.reply(b"PublicAccessNotPermitted", 409)
-        if not query["sig"].startswith(f"{SECRET}="):
+        if query["container"] != container or not query["sig"].startswith(f"{SECRET}="):
             return self.reply(b"AuthenticationFailed", 403)
         if self.server.gate:
             self.server.gate.wait(10)
-        _, day, tile, _, stamp = parts[1].split(".")
-        start = datetime.strptime(day, "A%Y%j").date()
-        whole = cog(parts[2][:-4], start, *self.server.tiles()[tile], stamp.startswith("2020"))
         whole = b"\0" * len(whole) if self.fault == "zeros" else whole
         if self.command == "HEAD":
             return self.reply(whole)
@@ -218,7 +242,7 @@ class Handler(BaseHTTPRequestHandler):
         subset = [
             self.dated(start)
             | {"band": name, "proc_date": "2021001000000"}
-            | {"data": layer(name, start, *pixels).ravel().tolist()}
+            | {"data": self.server.layer(name, start, *pixels).ravel().tolist()}
             for start in starts
             for name in ("250m_16_days_EVI", RELIABILITY, NDVI, DAY)
         ]

@@ -4,11 +4,17 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
+from scipy import ndimage
 
 from slopecast.models.arrays import Dates, Flags, Floats, Pixels
 
 # Seven 16-day composites, or three on either side.
 _FIT_SPAN_DAYS = 96
+# Water, snow and bare rock have NDVI this near to zero.
+_NEAR_ZERO = 0.1
+# Sentinel-2's scene classes: vegetation, bare ground and water; cloud shadow, cloud and cirrus.
+_CLEAR_CLASSES, _CLOUD_CLASSES = (4, 5, 6), (3, 8, 9, 10)
+_NEIGHBOURS = np.ones((3, 3), bool)
 
 
 def is_already_scaled(values: Pixels) -> bool:
@@ -16,6 +22,43 @@ def is_already_scaled(values: Pixels) -> bool:
     size = np.abs(values[np.isfinite(values)])
     fractional = size[size != np.round(size)]
     return bool((fractional < 1).sum() > (fractional > 1).sum())
+
+
+def masked_as_zero(stored: Pixels, ndvi: Pixels) -> Flags:
+    """The stored zeros that stand for no data. All three arrays are (height, width).
+
+    A true zero lies among values near zero. So a zero is no data if none of its eight neighbours
+    holds another value within 0.1 of it, or if it is part of a 2 x 2 block of zeros.
+    """
+    zero: Flags = (stored == 0) & np.isfinite(ndvi)
+    if not zero.any():
+        return zero
+    similar = ~zero & (np.abs(ndvi - ndvi[zero][0]) < _NEAR_ZERO)
+    in_block = ndimage.binary_opening(zero, np.ones((2, 2), bool))
+    return np.asarray(in_block | (zero & ~ndimage.binary_dilation(similar, _NEIGHBOURS)))
+
+
+def clear_sentinel2_pixels(classes: Pixels) -> Flags:
+    """Ground or water by the scene classes, and two pixels from any cloud, whose edge they miss."""
+    near_cloud = ndimage.binary_dilation(np.isin(classes, _CLOUD_CLASSES), _NEIGHBOURS, 2)
+    return np.asarray(np.isin(classes, _CLEAR_CLASSES) & ~near_cloud)
+
+
+def block_ndvi(red: Pixels, near_infrared: Pixels, clear: Flags, side: int) -> Pixels:
+    """NDVI as a coarser sensor sees it: from the mean reflectances of each block's clear pixels.
+
+    The inputs are (height x side, width x side), with both reflectances in one unit. The result is
+    (height, width), with NaN where less than half of a block is clear.
+    """
+    usable = clear & np.isfinite(red + near_infrared)
+    blocks = len(red) // side, side, -1, side
+    count, red_sum, near_infrared_sum = (
+        np.where(usable, values, 0).reshape(blocks).sum(axis=(1, 3))
+        for values in (1, red, near_infrared)
+    )
+    valid = (count >= side**2 / 2) & (red_sum > 0) & (near_infrared_sum > 0)
+    total = np.where(valid, near_infrared_sum + red_sum, np.nan)
+    return np.asarray((near_infrared_sum - red_sum) / total, np.float32)
 
 
 def good_vi_quality(codes: Pixels) -> Flags:

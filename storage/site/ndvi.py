@@ -52,7 +52,8 @@ class Services(Section):
     )
     token_url: Address = Field(
         "https://planetarycomputer.microsoft.com/api/sas/v1/token/modiseuwest/modis-061-cogs",
-        description="Gives the token that the catalogue's rasters are read with.",
+        description="Gives the token that MODIS rasters are read with. For Sentinel-2, its last "
+        "two parts are replaced by that collection's storage account and container.",
     )
     ornl_url: Address = Field(
         "https://modis.ornl.gov/rst/api/v1", description="The ORNL DAAC MODIS web service."
@@ -112,6 +113,11 @@ class NdviSource(Product):
     )
     satellites: list[Satellite] = Field(
         ["terra", "aqua"], min_length=1, description="Whose composites a service is asked for."
+    )
+    continue_with_sentinel2: bool = Field(
+        True,
+        description="With either `source`, take the months after MODIS from Sentinel-2 on "
+        "Planetary Computer, matched to the months before.",
     )
     products: dict[str, Product] = Field(
         {}, description="Other products, each under a word that its files' names contain."

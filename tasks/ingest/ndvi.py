@@ -26,6 +26,7 @@ _COLUMNS = {
     "ndvi": "float64",
     "valid_fraction": "float64",
     "available_on": "datetime64[us]",
+    "sensor": "str",
 }
 
 
@@ -58,8 +59,8 @@ def ndvi_outputs(
         key = result_key("load-ndvi", __name__, inputs)
         if outputs := store.recall(key):
             return outputs, True
-        values, findings = summarise(gathered.patches, source, clock, store.as_of)
-        values = _complete(values, gathered.findings + findings, gathered.patches)
+        values, findings = summarise(gathered, source, clock, store.as_of)
+        values = _complete(values, gathered.findings + findings, gathered.patches + gathered.scenes)
         return store.remember(key, values), False
     except InputError as error:
         check, cause = "settings", str(error)

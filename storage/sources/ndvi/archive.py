@@ -12,15 +12,18 @@ import numpy as np
 from slopecast.models.arrays import Weights
 from slopecast.storage.store.store import Outputs, Store
 
-from .patch import BandLabel, Patch, PixelGrid
+from .patch import MAX_TOTAL_PIXELS, BandLabel, Patch, PixelGrid, count_pixels
 
 # Takes items, their number and a description. Yields the items, and shows how many are done.
 Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
 
+# A killed run loses no more than this many replies.
+_SAVE_EVERY = 100
+
 
 @dataclass(frozen=True)
 class ArchiveEntry:
-    """What came of reading one file, or of fetching one composite."""
+    """What came of reading one file, or of fetching one composite or scene."""
 
     patches: list[Patch] = field(default_factory=list)
     # Changes when the file does.
@@ -30,7 +33,7 @@ class ArchiveEntry:
 
 
 class Archive:
-    """`entries` by a file's path or a composite's id, as they were last saved under `key`."""
+    """`entries` by a file's path or a service's id, as they were last saved under `key`."""
 
     def __init__(self, store: Store, key: str) -> None:
         self._store, self._key = store, key
@@ -42,6 +45,18 @@ class Archive:
     def patches(self) -> list[Patch]:
         """The patches of all entries, in the order of the entries' names."""
         return [patch for name in sorted(self.entries) for patch in self.entries[name].patches]
+
+    def extend(self, replies: Iterable[dict[str, list[Patch]]]) -> None:
+        """Add a service's patches by name as they arrive. A name that is here keeps what it has."""
+        pixels = count_pixels(self.patches)
+        for count, reply in enumerate(replies, 1):
+            for name, patches in reply.items():
+                self.entries.setdefault(name, ArchiveEntry(patches))
+                pixels += count_pixels(patches)
+            if pixels > MAX_TOTAL_PIXELS:
+                break  # The caller refuses an archive of this size.
+            if count % _SAVE_EVERY == 0:
+                self.save()
 
     def save(self) -> Outputs:
         """Store any changes, and give the refs. An object holds a year, so few are rewritten."""

@@ -9,21 +9,21 @@ from rasterio import Affine
 from rasterio.warp import Resampling, reproject
 
 from slopecast.models.arrays import Flags, Pixels
-from slopecast.models.findings import Finding, some_of
-from slopecast.models.record.ndvi import days_after_start, good_vi_quality, is_already_scaled
+from slopecast.models.findings import Finding, Severity, some_of
+from slopecast.models.record.ndvi import (
+    days_after_start,
+    good_vi_quality,
+    is_already_scaled,
+    masked_as_zero,
+)
 from slopecast.storage.site.ndvi import NdviSource, Product
 
+from .names import sensor_of
 from .patch import Layer, Patch, PixelGrid, ndvi_finding
 
 _MODIS_SCALE = 1e-4
 # No tag, the multiplier of AppEEARS, and the divisor that HDF granules and their copies carry.
 _MODIS_SCALE_TAGS = (1.0, 1e-4, 1e4)
-_WARNINGS = {
-    "scale": "8-bit values cannot be MODIS NDVI, so the run goes on without them. "
-    "Set the product's `scale` and `offset`.",
-    "quality": "unlike other dates, no quality layer was found, so cloud and snow are not masked. "
-    "Add the reliability or VI Quality file.",
-}
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Composite:
     """One product's composite of one date, with its tiles joined."""
 
     product: str
+    sensor: str
     start: date
     # (height, width), with NaN where a pixel was dropped.
     ndvi: Pixels
@@ -48,12 +49,16 @@ def build_composites(
     """
     composites: dict[tuple[date, str], Composite] = {}
     grid = None
-    unscalable, unmasked, masked_products = [], [], set()
+    unscalable, zero_filled, unmasked, masked_products = [], [], [], set()
     for patch, layers in _with_layers(patches):
         product = source.product_of(patch.file_name)
         if (ndvi := _to_ndvi(patch, product)) is None:
             unscalable.append(patch.file_name)
             continue
+        zeros = masked_as_zero(patch.values, ndvi)
+        ndvi[zeros] = np.nan
+        if zeros.sum() > 1:  # A lone zero is not worth a finding.
+            zero_filled.append(patch.file_name)
         if source.mask_quality and (good := _good_pixels(layers, product)) is not None:
             ndvi[~good] = np.nan
             masked_products.add(patch.label.product)
@@ -65,6 +70,7 @@ def build_composites(
         grid = grid or patch.grid
         tile = Composite(
             patch.label.product,
+            sensor_of(patch.label.product or patch.file_name),
             patch.label.start,
             resample(ndvi, patch.grid, grid, Resampling.average),
             np.nan_to_num(resample(days, patch.grid, grid)),
@@ -74,12 +80,40 @@ def build_composites(
     unlike_others = [
         patch.file_name for patch in unmasked if patch.label.product in masked_products
     ]
-    findings = [
-        ndvi_finding(check, "warning", f"{some_of(sorted(set(names)))}: {_WARNINGS[check]}")
-        for check, names in (("scale", unscalable), ("quality", unlike_others))
+    return list(composites.values()), grid, _findings(unscalable, zero_filled, unlike_others)
+
+
+def _findings(
+    unscalable: list[str], zero_filled: list[str], unlike_others: list[str]
+) -> list[Finding]:
+    """One finding for each list of file names that is not empty."""
+    problems: list[tuple[list[str], str, Severity, str]] = [
+        (
+            unscalable,
+            "scale",
+            "warning",
+            "8-bit values cannot be MODIS NDVI, so the run goes on without them. "
+            "Set the product's `scale` and `offset`.",
+        ),
+        (
+            zero_filled,
+            "fill",
+            "note",
+            "pixels of exactly 0 were taken for no data, as some exports write masked pixels so.",
+        ),
+        (
+            unlike_others,
+            "quality",
+            "warning",
+            "unlike other dates, no quality layer was found, so cloud and snow are not masked. "
+            "Add the reliability or VI Quality file.",
+        ),
+    ]
+    return [
+        ndvi_finding(check, severity, f"{some_of(sorted(set(names)))}: {message}")
+        for names, check, severity, message in problems
         if names
     ]
-    return list(composites.values()), grid, findings
 
 
 def _mosaic(first: Composite, second: Composite) -> Composite:

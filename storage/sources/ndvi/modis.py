@@ -1,5 +1,6 @@
 """The 250 m MODIS vegetation products: their layers, their calendar and their grid."""
 
+import re
 from datetime import date
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from slopecast.models.arrays import Floats
 from slopecast.storage.site.ndvi import Satellite
 
-from .patch import Layer
+from .patch import Layer, PixelGrid, UnusableRasterError
 from .roi import Roi
 from .schedule import composite_starts
 
@@ -25,9 +26,24 @@ _RADIUS_M = 6371007.181
 _TILE_M = np.pi * _RADIUS_M / 18
 SINUSOIDAL = f"+proj=sinu +lon_0=0 +x_0=0 +y_0=0 +R={_RADIUS_M} +units=m"
 PIXEL_M = _TILE_M / 4800
+WORLD_GRID = PixelGrid(
+    SINUSOIDAL, (PIXEL_M, 0.0, -18 * _TILE_M, 0.0, -PIXEL_M, 9 * _TILE_M), 18 * 4800, 36 * 4800
+)
 
-# Each satellite's product, and the first day of its first composite.
-_MISSIONS = {"terra": ("MOD13Q1", date(2000, 2, 18)), "aqua": ("MYD13Q1", date(2002, 7, 4))}
+
+class _Mission(NamedTuple):
+    product: str
+    first_composite: date
+    # The first day of the month in which NASA plans to end its science, as of March 2026.
+    last_month: date
+
+
+_MISSIONS = {
+    "terra": _Mission("MOD13Q1", date(2000, 2, 18), date(2027, 2, 1)),
+    "aqua": _Mission("MYD13Q1", date(2002, 7, 4), date(2027, 9, 1)),
+}
+# From here on, MODIS and its successor are both fetched, so that they can be matched.
+OVERLAP_START = date(2025, 1, 1)
 
 
 class CompositeId(NamedTuple):
@@ -43,12 +59,39 @@ class CompositeId(NamedTuple):
 def composite_ids(satellites: list[Satellite], first: date, last: date) -> list[CompositeId]:
     """The composites of these satellites that start from `first` to `last`, newest first."""
     ids = {
-        CompositeId(start, product)
-        for product, mission_start in (_MISSIONS[satellite] for satellite in satellites)
-        for start in composite_starts(mission_start, COMPOSITE_DAYS, last)
-        if start >= first
+        CompositeId(start, mission.product)
+        for mission in (_MISSIONS[satellite] for satellite in satellites)
+        for start in composite_starts(mission.first_composite, COMPOSITE_DAYS, last)
+        if first <= start < mission.last_month
     }
     return sorted(ids, reverse=True)
+
+
+def handover_day(satellites: list[Satellite]) -> date:
+    """When the first of these satellites ends. The maximum of fewer composites would read lower."""
+    return min(_MISSIONS[satellite].last_month for satellite in satellites)
+
+
+def true_crs(wkt: str, transform: tuple[float, ...]) -> str:
+    """A raster's CRS, given as WKT 2, with the MODIS sphere put back where it was mislabelled.
+
+    Earth Engine and other tools label the MODIS grid with an ellipsoid. Such a raster is known by
+    its CRS's name, or by pixels that fall on the MODIS grid's.
+    """
+    is_sinusoidal = 'METHOD["Sinusoidal"' in wkt and '"Longitude of natural origin",0,' in wkt
+    if not is_sinusoidal or re.search(r'ELLIPSOID\["[^"]*",637[01]', wkt):
+        return wkt
+    width, _, west, _, height, north = np.array(transform) / PIXEL_M
+    sizes, edges = np.array([width, height]), np.array([west, north])
+    on_grid = np.allclose(sizes, sizes.round(), 1e-5) and np.allclose(edges, edges.round(), 0, 0.05)
+    if on_grid or "MODIS" in wkt.upper():
+        return SINUSOIDAL
+    if "World_Sinusoidal" in wkt:
+        return wkt
+    raise UnusableRasterError(
+        "it is sinusoidal on an ellipsoid, which may be a wrong label for the MODIS sphere, "
+        "kilometres away. Export it again in EPSG:4326"
+    )
 
 
 def tiles_under(roi: Roi) -> list[str]:

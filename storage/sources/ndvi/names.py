@@ -37,6 +37,12 @@ _DATES = [
 ]
 _PRODUCT = re.compile(r"(?:M[OY]D|VNP|VJ[12])13[AQC]\d")
 _PRODUCED = re.compile(r"\.\d{3}\.(\d{13})(?!\d)")
+_SENSORS = {
+    "MODIS": r"m[oyc]d\d\d|modis|month_max",
+    "VIIRS": r"(vnp|vj[12])\d\d|viirs",
+    "Sentinel-2": r"sentinel|s2[a-d]_msi",
+    "Landsat": "landsat",
+}
 
 
 def label_bands(
@@ -67,6 +73,12 @@ def label_of(name: str, layer: Layer, start: date) -> BandLabel:
     """Add the product and the production time that a granule's name holds, if it does."""
     product, produced = _PRODUCT.search(name), _PRODUCED.search(name)
     return BandLabel(layer, start, product[0] if product else "", produced[1] if produced else "")
+
+
+def sensor_of(name: str) -> str:
+    """The sensor that the name of a product or file tells of, or "unknown"."""
+    sensors = (sensor for sensor, pattern in _SENSORS.items() if re.search(pattern, name.lower()))
+    return next(sensors, "unknown")
 
 
 def layer_of(*names: str) -> Layer | None:

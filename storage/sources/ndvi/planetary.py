@@ -9,9 +9,10 @@ from .archive import Progress
 from .modis import LAYERS, CompositeId, tiles_under
 from .names import date_in, label_of
 from .patch import Patch
+from .rasters import grid_of, read_patches
 from .roi import Roi
 from .service import Service
-from .stac import StacItem, can_sign, read_asset, search_items
+from .stac import StacItem, can_sign, open_asset, search_items
 
 _COLLECTION = "modis-13Q1-061"
 # The id is the one thing to go by: `datetime` is null, and `platform` may be empty.
@@ -27,14 +28,14 @@ def fetch_composites(
     token_url = service.settings.token_url
 
     def read(composite: CompositeId) -> list[Patch]:
-        return [
-            patch
-            for item in (items[composite][tile] for tile in tiles)
-            for key, layer in LAYERS.items()
-            for patch in read_asset(
-                service, token_url, item, key, label_of(item.id, layer, composite.start), roi
-            )
-        ]
+        patches = []
+        for item in (items[composite][tile] for tile in tiles):
+            for key, layer in LAYERS.items():
+                labels = {0: label_of(item.id, layer, composite.start)}
+                with open_asset(service, token_url, item, key) as raster:
+                    if roi.window(grid := grid_of(raster)):
+                        patches += read_patches(raster, grid, item.id, labels, roi)
+        return patches
 
     if not complete or not can_sign(service, token_url):
         return []
@@ -48,7 +49,7 @@ def _items_by_tile(
     years = [list(year) for _, year in groupby(wanted, lambda composite: composite.start.year)]
     items: dict[CompositeId, dict[str, StacItem]] = defaultdict(dict)
     for found in service.map(
-        lambda year: search_items(service, [_COLLECTION], roi, min(year)[0], max(year)[0]),
+        lambda year: search_items(service, _COLLECTION, roi, min(year)[0], max(year)[0]),
         years,
     ):
         # An id ends in its production time, so the newest reprocessing comes last and stays.

@@ -10,6 +10,7 @@ import rasterio
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
+from .modis import true_crs
 from .patch import MAX_TOTAL_PIXELS, BandLabel, Patch, PixelGrid, UnusableRasterError
 from .roi import Roi
 
@@ -46,7 +47,8 @@ def grid_of(raster: DatasetReader, implied_crs: str = "") -> PixelGrid:
         raise UnusableRasterError(
             "it has no coordinate system or position. Export it again with its georeferencing"
         )
-    return PixelGrid(crs, raster.transform[:6], raster.height, raster.width)
+    transform = raster.transform[:6]
+    return PixelGrid(true_crs(crs, transform), transform, raster.height, raster.width)
 
 
 def read_patches(

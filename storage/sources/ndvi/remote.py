@@ -1,37 +1,28 @@
-"""Bring an archive up to date from the services, fetching only the composites that it lacks.
+"""Bring an archive up to date from the MODIS services, fetching only the composites that it lacks.
 
 A stored composite is never fetched again, so a later reprocessing does not change the past.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
-from datetime import UTC, date, datetime, timedelta
-
-import pandas as pd
+from datetime import date, timedelta
 
 from slopecast.models.findings import Finding, some_of
 from slopecast.storage.site.ndvi import NdviSource
 from slopecast.storage.sources.http import http_session
 
-from . import ornl, planetary
+from . import ornl, planetary, schedule
 from .archive import Archive, ArchiveEntry, Progress
 from .modis import COMPOSITE_DAYS, CompositeId, composite_ids
-from .patch import MAX_TOTAL_PIXELS, Patch, count_pixels, ndvi_finding
+from .patch import Patch, ndvi_finding
 from .roi import Roi
-from .service import Service
-
-# A killed run loses no more than this many replies.
-_SAVE_EVERY = 100
+from .service import RETRY_REMEDY, Service
 
 
 def wanted_composites(
-    source: NdviSource, start: date, clock: date, from_files: list[Patch]
+    source: NdviSource, first: date, last: date, from_files: list[Patch]
 ) -> list[CompositeId]:
-    """The composites of the record's months that can exist by now, and that no file holds."""
-    # The first forecast uses a month from before the first reading.
-    first = (pd.Period(start, "M") - 2).start_time.date()
-    newest = datetime.now(UTC).date() - timedelta(COMPOSITE_DAYS)
-    last = min(pd.Period(clock, "M").end_time.date(), newest)
+    """The composites from `first` to `last` that can exist by now, and that no file holds."""
+    last = min(last, schedule.today() - timedelta(COMPOSITE_DAYS))
     in_files = {_composite_of(patch) for patch in from_files if patch.label.layer == "ndvi"}
     return sorted(set(composite_ids(source.satellites, first, last)) - in_files, reverse=True)
 
@@ -57,7 +48,7 @@ def update_from_services(
             fetch = ornl.fetch_composites if name == "ORNL" else planetary.fetch_composites
             with http_session(settings.retries, settings.backoff_s, settings.connections) as http:
                 service = Service(name, settings, http)
-                _add_replies(archive, fetch(service, roi, missing(), progress))
+                archive.extend(map(_by_composite, fetch(service, roi, missing(), progress)))
             if service.faults:
                 failures.append(f"{name} failed: {some_of(sorted(service.faults))}.")
     entries = [archive.entries.get(str(composite), ArchiveEntry()) for composite in wanted[::-1]]
@@ -65,30 +56,23 @@ def update_from_services(
     return patches, [_outage(" ".join(failures), missing(), patches)] if failures else []
 
 
-def _add_replies(archive: Archive, replies: Iterable[list[Patch]]) -> None:
-    pixels = count_pixels(archive.patches)
-    for count, patches in enumerate(replies, 1):
-        composites = defaultdict(list)
-        for patch in patches:
-            composites[str(_composite_of(patch))].append(patch)
-        for name, layers in composites.items():
-            archive.entries.setdefault(name, ArchiveEntry(layers))
-        pixels += count_pixels(patches)
-        if pixels > MAX_TOTAL_PIXELS:
-            break  # The caller refuses an archive of this size.
-        if count % _SAVE_EVERY == 0:
-            archive.save()
+def _by_composite(patches: list[Patch]) -> dict[str, list[Patch]]:
+    composites = defaultdict(list)
+    for patch in patches:
+        composites[str(_composite_of(patch))].append(patch)
+    return composites
 
 
 def _outage(failures: str, missing: list[CompositeId], patches: list[Patch]) -> Finding:
     if not missing:
         return ndvi_finding("service", "note", f"{failures} ORNL gave all that was missing.")
-    remedy = "The next refresh tries again; if this lasts, check the network and `[ndvi.services]`."
     if not patches:
-        return ndvi_finding("service", "error", f"{failures} No composite is stored yet. {remedy}")
+        return ndvi_finding(
+            "service", "error", f"{failures} No composite is stored yet. {RETRY_REMEDY}"
+        )
     newest = max(patch.label.start for patch in patches)
     outcome = f"The run uses the stored composites, up to {newest}, and lacks {some_of(missing)}."
-    return ndvi_finding("service", "warning", f"{failures} {outcome} {remedy}")
+    return ndvi_finding("service", "warning", f"{failures} {outcome} {RETRY_REMEDY}")
 
 
 def _composite_of(patch: Patch) -> CompositeId:

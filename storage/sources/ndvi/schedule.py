@@ -1,9 +1,22 @@
 """When composites start, and when they and their months can be used."""
 
 from collections.abc import Iterator
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
+
+import pandas as pd
 
 from slopecast.storage.site.ndvi import NdviSource
+
+
+def today() -> date:
+    """The wall clock's day in UTC, which decides what a service can have by now."""
+    return datetime.now(UTC).date()
+
+
+def record_span(start: date, clock: date) -> tuple[date, date]:
+    """The first and last day of the months that a record from `start` to `clock` needs."""
+    # The first forecast uses a month from before the first reading.
+    return (pd.Period(start, "M") - 2).start_time.date(), pd.Period(clock, "M").end_time.date()
 
 
 def composite_starts(first: date, composite_days: int, last: date = date.max) -> Iterator[date]:

@@ -20,6 +20,9 @@ Reply = TypeVar("Reply", bound=BaseModel)
 
 # Such as a maintenance page that is served with status 200.
 WRONG_FORMAT = "a reply that is not in the service's format"
+RETRY_REMEDY = (
+    "The next refresh tries again; if this lasts, check the network and `[ndvi.services]`."
+)
 # A service counts as down once this many requests in a row have used up their retries.
 _FAILURES_WHEN_DOWN = 8
 

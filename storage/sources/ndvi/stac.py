@@ -5,6 +5,8 @@ GDAL signs the addresses of those files, renews the token and reads only the blo
 
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date
 from json import JSONDecodeError
 from urllib.parse import urlencode
@@ -15,9 +17,8 @@ from pystac_client import ItemSearch
 from pystac_client.exceptions import APIError
 from pystac_client.stac_api_io import StacApiIO
 from rasterio.errors import RasterioError
+from rasterio.io import DatasetReader
 
-from .patch import BandLabel, Patch
-from .rasters import grid_of, read_patches
 from .roi import Roi
 from .service import WRONG_FORMAT, Service, ServiceError
 
@@ -41,7 +42,7 @@ class StacItem(BaseModel):
 
 
 def search_items(
-    service: Service, collections: list[str], roi: Roi, first: date, last: date
+    service: Service, collection: str, roi: Roi, first: date, last: date
 ) -> list[StacItem]:
     """The items near the ROI that overlap the days from `first` to `last`, from all pages."""
     client = StacApiIO(timeout=service.settings.timeout_s)
@@ -51,7 +52,7 @@ def search_items(
     search = ItemSearch(
         f"{service.settings.stac_url.rstrip('/')}/search",
         stac_io=client,
-        collections=collections,
+        collections=[collection],
         bbox=[max(west - margin, -180), south - margin, min(east + margin, 180), north + margin],
         datetime=f"{first}/{last}",
         limit=100,
@@ -69,15 +70,11 @@ def can_sign(service: Service, token_url: str) -> bool:
     return any(service.map(lambda url: service.get(url, _TokenReply), [token_url]))
 
 
-def read_asset(
-    service: Service,
-    token_url: str,
-    item: StacItem,
-    key: str,
-    label: BandLabel,
-    roi: Roi,
-) -> list[Patch]:
-    """The ROI's window of the item's file under `key`: one patch, or none if the ROI is off it."""
+@contextmanager
+def open_asset(
+    service: Service, token_url: str, item: StacItem, key: str
+) -> Iterator[DatasetReader]:
+    """Open the item's file under `key`. A failure to open or read it is a `ServiceError`."""
     # GDAL joins these two parts to ask for a token, and keeps the token under the second.
     scheme, token_path = token_url.split("://", 1)
     signing = {"pc_url_signing": "yes", "pc_collection": token_path, "url": item.assets[key].href}
@@ -95,8 +92,7 @@ def read_asset(
             ),
             rasterio.open(f"/vsicurl?{urlencode(signing)}", driver="GTiff") as raster,
         ):
-            grid = grid_of(raster)
-            return read_patches(raster, grid, item.id, {0: label}, roi) if roi.window(grid) else []
+            yield raster
     except RasterioError as error:
         status = re.search(r"HTTP response code: (\d{3})", str(error))
         raise ServiceError(int(status[1]) if status else f"{item.id} could not be read") from None

@@ -156,7 +156,7 @@ def test_a_file_that_goes_bad_or_a_folder_that_vanishes_loses_nothing(tmp_path, 
         (5000, {"crs": None}, "raster", "error", "no coordinate system"),
         (5000, {"names": ["EVI"]}, "files", "error", "takes in the NDVI layer"),
         (-3000, {}, "values", "error", "No pixel of the ROI is ever valid"),
-        (0, {}, "fill", "warning", "set `fill = [0]`"),
+        (0, {}, "values", "error", "No pixel of the ROI is ever valid"),
         (65, {}, "scale", "warning", "set the product's `scale`"),
     ],
 )
@@ -169,7 +169,7 @@ def test_rasters_that_cannot_be_right_are_reported(
 
 def test_no_rasters_give_an_empty_table_and_an_error(tmp_path):
     loaded = load(tmp_path)
-    assert list(loaded.table) == ["date", "ndvi", "valid_fraction", "available_on"]
+    assert list(loaded.table) == ["date", "ndvi", "valid_fraction", "available_on", "sensor"]
     assert loaded.table.empty and "map" not in loaded.outputs
     assert f"{tmp_path}/ndvi/*" in loaded.said("files", "error")
 
@@ -185,7 +185,7 @@ def test_an_unforeseen_fault_is_reported_and_not_remembered(tmp_path, series, mo
 def test_importing_the_readers_changes_no_warning_filter_or_logger():
     script = """
 import logging, warnings
-import fsspec, pandas, pyhdf.SD, pystac_client, rasterio.warp, requests, shapely
+import fsspec, pandas, pyhdf.SD, pystac_client, rasterio.warp, requests, scipy.ndimage, shapely
 filters = list(warnings.filters)
 from slopecast.storage.sources.ndvi import formats, gather, ornl, planetary, summary
 assert warnings.filters == filters

@@ -1,6 +1,7 @@
 """Rasters as users have them, each made from known values."""
 
 import json
+import re
 from datetime import date
 
 import fsspec
@@ -25,7 +26,7 @@ from ndvi_rasters import (
 from pydantic import ValidationError
 from pyhdf.SD import SD, SDC
 from pyogrio import raw
-from rasterio import Affine, warp
+from rasterio import CRS, Affine, warp
 
 from slopecast.storage.site.ndvi import NdviSource, Product
 from slopecast.storage.sources.ndvi.names import date_in, layer_of
@@ -105,6 +106,7 @@ def test_values_are_scaled_exactly_once(tmp_path, values, profile):
         (32767, {"nodata": -32768}, {}),
         (0, {"nodata": 0}, {}),
         (0, {}, {"fill": [0]}),
+        (0, {}, {}),
         (np.nan, {"dtype": "float32"}, {}),
     ],
 )
@@ -130,6 +132,69 @@ def test_any_crs_and_a_rotated_grid(tmp_path, crs, size, angle):
     columns, rows = np.int64(~transform @ np.array(warp.transform("EPSG:4326", crs, *points.T)))
     expected = TEXTURE[rows, columns].mean() / 1e4
     assert load(tmp_path).ndvi["2020-01"] == pytest.approx(expected, abs=0.004)
+
+
+@pytest.mark.parametrize(
+    ("clear", "profile", "settings"),
+    [
+        (6000, {}, {}),
+        (6000, {"nodata": -3000}, {}),
+        (0.6, {"dtype": "float32"}, {}),
+        (170, {"dtype": "uint8"}, {"scale": 0.004, "offset": -0.08}),
+    ],
+)
+def test_masked_pixels_written_as_zero_are_no_data(tmp_path, clear, profile, settings):
+    one_masked = np.full(SHAPE, clear)
+    one_masked[15, 16] = 0
+    for month, values in enumerate([clear, 0, one_masked, clear], 1):
+        write_raster(tmp_path / f"ndvi/2020_{month:02}_01.tif", values, **profile)
+    loaded = load(tmp_path, **settings)
+    assert list(loaded.table["ndvi"]) == pytest.approx([0.6, np.nan, 0.6, 0.6], nan_ok=True)
+    first, masked, partly, _ = loaded.table["valid_fraction"]
+    assert masked == 0 < partly < first
+    assert list(loaded.table["sensor"].fillna("")) == ["unknown", "", "unknown", "unknown"]
+    assert loaded.said("fill", "note").startswith("2020_02_01.tif: pixels of exactly 0")
+
+
+def test_a_zero_among_values_near_zero_is_kept(tmp_path):
+    snow = np.full(SHAPE, 300)
+    snow[15, 16] = 0
+    write_raster(tmp_path / DATED, snow)
+    [month] = load(tmp_path, roi=[110.54, 31.03, 110.54001, 31.03001]).table.itertuples()
+    assert (month.ndvi, month.valid_fraction) == (0, 1)
+
+
+def sinusoidal_on(ellipsoid, name="unknown"):
+    wkt = CRS.from_string(f"+proj=sinu {ellipsoid} +units=m").wkt
+    return CRS.from_wkt(re.sub(r'^PROJCS\["[^"]*"', f'PROJCS["{name}"', wkt))
+
+
+@pytest.mark.parametrize(
+    ("crs", "pixel_m"),
+    [
+        (sinusoidal_on("+datum=WGS84", "MODIS Sinusoidal"), PIXEL_M),
+        (sinusoidal_on("+datum=WGS84", "MODIS Sinusoidal"), 250),
+        (sinusoidal_on("+datum=WGS84"), PIXEL_M),
+        (sinusoidal_on("+ellps=clrk66"), 2 * PIXEL_M),
+    ],
+)
+def test_the_modis_grid_labelled_with_an_ellipsoid_is_read_on_its_sphere(tmp_path, crs, pixel_m):
+    """The raster is large enough to hold the wrong place too."""
+    corner = CORNER[0] - 200, CORNER[1] - 200
+    transform = modis_transform(*corner) @ Affine.scale(pixel_m / PIXEL_M)
+    metres = np.indices((432, 432)) * pixel_m
+    near_roi = (np.abs(metres - 216 * PIXEL_M) < 2000).all(axis=0)
+    write_raster(tmp_path / DATED, np.where(near_roi, 8000, 2000), crs=crs, transform=transform)
+    assert load(tmp_path).ndvi == pytest.approx({"2020-01": 0.8})
+
+
+def test_another_sinusoidal_grid_is_trusted_only_where_it_is_named(tmp_path):
+    [x], [y] = warp.transform("EPSG:4326", "ESRI:54008", [110.54], [31.03])
+    transform = Affine(250, 0, x - 4000, 0, -250, y + 4000)
+    write_raster(tmp_path / DATED, 8000, crs="ESRI:54008", transform=transform)
+    assert load(tmp_path).ndvi == pytest.approx({"2020-01": 0.8})
+    write_raster(tmp_path / DATED, 8000, crs=sinusoidal_on("+datum=WGS84"), transform=transform)
+    assert "Export it again in EPSG:4326" in load(tmp_path).said("raster")
 
 
 def test_an_roi_smaller_than_a_pixel_takes_that_pixel(tmp_path):
@@ -303,7 +368,9 @@ def test_viirs_follows_modis_with_its_own_codes_and_grid(tmp_path):
     viirs = Product(fill=[-15000, -13000], good_reliability=[0, 1, 2, 3])
     rows, columns = (np.array(sampled_pixels()) - np.reshape(CORNER, (2, 1, 1))) // 2
     expected = {"2020-01": 0.4, "2020-02": TEXTURE[rows, columns].mean() / 1e4}
-    assert load(tmp_path, products={"VJ113A1": viirs}).ndvi == pytest.approx(expected, abs=1e-3)
+    loaded = load(tmp_path, products={"VJ113A1": viirs})
+    assert loaded.ndvi == pytest.approx(expected, abs=1e-3)
+    assert list(loaded.table["sensor"]) == ["MODIS", "VIIRS"]
 
 
 def test_eight_bit_values_need_a_scale(tmp_path):
