@@ -101,6 +101,7 @@ SCHEMAS = {
             "ndvi": Column("number", "The mean over the region of interest."),
             "valid_fraction": Column("number", "The share of the region that had usable pixels."),
             "available_on": Column("time", "The day from which the value could have been known."),
+            "sensor": Column("text", "Such as `MODIS` or `Sentinel-2`. Blank where `ndvi` is."),
         },
     ),
     "aligned": Schema(
