@@ -1,73 +1,100 @@
-"""Five seeds at five origins, stacked into one job, against the same fits one after another.
+"""Check and time the whole GPU path. It ends with status 1 if a check fails.
 
-    python benchmarks/gpu.py [--sizes compact paper]
+    python benchmarks/gpu.py [--models NAME ...] [--sizes compact paper]
 
-It needs only `slopecast.models` and its numerical libraries. The data is synthetic. Stacking is
-meant for a GPU: without one the script still runs, and says that it timed the CPU.
+It needs only `slopecast.models` and its numerical libraries, and the data is synthetic. Each
+network is fitted for five seeds at five origins: stacked, one by one, and for one origin on the
+CPU. Without a GPU the script rehearses the same steps on the CPU, and says so.
 """
 
 import argparse
-import time
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Sequence
+from time import perf_counter
 
 import numpy as np
 import torch
 
-from slopecast.models.arrays import Weights
 from slopecast.models.forecasters.fit import Fit
-from slopecast.models.forecasters.gpu import run_together
+from slopecast.models.forecasters.gpu import GpuError, has_gpu, run_on_gpu, run_together
 from slopecast.models.forecasters.network import SIZES
-from slopecast.models.forecasters.registry import Model
+from slopecast.models.forecasters.registry import REGISTRY, Model
+from slopecast.models.record.record import Record
 from slopecast.models.simulation.synthetic import simulate
 
+NETWORKS = [name for name, entry in REGISTRY.items() if entry.network]
 SEEDS = range(5)
 FRACTIONS = (0.6, 0.65, 0.7, 0.75, 0.8)
-
-Trainer = Callable[[Sequence[Fit]], list[Weights]]
-
-
-def run_separately(fits: Sequence[Fit]) -> list[Weights]:
-    return [fit.run() for fit in fits]
+# Forecasts may differ by this many standard deviations of the seeds. Stacking changes only the
+# rounding, while the CPU also draws other dropout masks.
+STACKING_TOLERANCE, DEVICE_TOLERANCE = 1.0, 2.0
 
 
-def run_stacked(fits: Sequence[Fit]) -> list[Weights]:
-    return run_together(fits, time.perf_counter)[0]
-
-
-def timed(train: Trainer, fits: Sequence[Fit]) -> tuple[list[Weights], float]:
-    """Weights come back to the CPU, so the GPU has finished when the clock stops."""
-    train(fits[:2])  # Loads the kernels.
-    start = time.perf_counter()
-    return train(fits), time.perf_counter() - start
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
-    record = simulate(step="week").record()
+def check_model(model: Model, record: Record, device: str) -> list[str]:
+    """Print the model's row of the table, and return what failed."""
     histories = [record.at(int(fraction * len(record))) for fraction in FRACTIONS]
-    sizes = parser.parse_args().sizes
-    print(torch.cuda.get_device_name() if torch.cuda.is_available() else "No GPU: timing the CPU")
-    for size in sizes:
-        model = Model.of("attention_moe", size=size)
-        fits = [Fit(model, history, 1, seed) for history in histories for seed in SEEDS]
-        (separate, slow_s), (stacked, fast_s) = (
-            timed(run_separately, fits),
-            timed(run_stacked, fits),
-        )
-        paths = np.array(
-            [
-                [model.build().predictor(weights)(record.at(-1), 1) for weights in trained]
-                for trained in (separate, stacked)
-            ]
-        ).reshape(2, len(FRACTIONS), len(SEEDS), -1)
-        apart_mm, spread_mm = np.abs(paths[0] - paths[1]).mean(), paths.std(axis=2).mean()
-        print(
-            f"{size}: {slow_s:.1f} s one by one, {fast_s:.1f} s stacked, "
-            f"{slow_s / fast_s:.1f}x. Their forecasts differ by "
-            f"{apart_mm:.3f} mm, and the seeds by {spread_mm:.3f} mm."
-        )
+    fits = [Fit(model, history, 1, seed) for history in histories for seed in SEEDS]
+    # These also load the kernels, before anything is timed.
+    first, again = (run_together(fits[:2], perf_counter, device)[0][0] for _ in range(2))
+    runs = [
+        run_together(fits, perf_counter, device),
+        [run_together([fit], perf_counter, device)[0] for fit in fits],
+        [fit.timed(perf_counter) for fit in fits[: len(SEEDS)]],
+    ]
+    latest = record.at(-1)
+    stacked, separate, on_cpu = (
+        np.array([model.build().predictor(weights)(latest, 1) for weights, _ in run])
+        for run in runs
+    )
+    spread_mm = on_cpu.std(axis=0, ddof=1).mean()
+    stacking = np.abs(stacked - separate).mean() / spread_mm
+    devices = np.abs(stacked[: len(SEEDS)] - on_cpu).mean() / spread_mm
+    seconds = [np.mean([fit_s for _, fit_s in run]) for run in runs]
+    title = f"{model.name}, {dict(model.options)['size']}"
+    numbers = " | ".join(f"{number:.3g}" for number in (*seconds, stacking, devices))
+    print(f"| {title} | {numbers} |", flush=True)
+    checks = {
+        "stacked fits differ from separate ones": stacking <= STACKING_TOLERANCE,
+        "fits differ from those of the CPU": devices <= DEVICE_TOLERANCE,
+        "the same seed gave other weights": all(np.array_equal(first[k], again[k]) for k in first),
+    }
+    return [f"{title}: {fault}" for fault, passed in checks.items() if not passed]
+
+
+def check_full_memory(record: Record) -> list[str]:
+    """A full card must raise the error that sends a refresh to the CPU."""
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(1e-6)
+    try:
+        run_on_gpu([Fit(Model.of("attention_moe", size="paper"), record.at(-1), 1)], perf_counter)
+    except GpuError:
+        return []
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    return ["a GPU with no memory to spare raised no GpuError"]
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=NETWORKS, default=NETWORKS)
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
+    chosen, record = parser.parse_args(arguments), simulate(step="week").record()
+    device = "cuda" if has_gpu() else "cpu"
+    print(torch.cuda.get_device_name() if device == "cuda" else "No GPU: rehearsing on the CPU")
+    print("Times are seconds a fit. Differences are in standard deviations of the seeds.\n")
+    print("| Model | Stacked | One by one | CPU | Stacked less one by one | Stacked less CPU |")
+    print("|---|---|---|---|---|---|")
+    faults = [
+        fault
+        for size in chosen.sizes
+        for name in chosen.models
+        for fault in check_model(Model.of(name, size=size), record, device)
+    ]
+    if device == "cuda":
+        faults += check_full_memory(record)
+    print("", *faults or [f"Every check passed on the {device} device."], sep="\n")
+    return int(bool(faults))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main(sys.argv[1:]))

@@ -28,7 +28,9 @@ class ProbSparseAttention(Attention):
         active = sparsity.topk(sparse_count(queries.shape[2]), dim=-1).indices
         places = active[..., None].expand(-1, -1, -1, queries.shape[-1])
         attended = super().mix(queries.gather(2, places), keys, values)
-        return values.mean(dim=2, keepdim=True).expand_as(queries).scatter(2, places, attended)
+        means = values.mean(dim=2, keepdim=True).expand_as(queries)
+        # In a stack under mixed precision, products come out in bfloat16 and layers in float32.
+        return means.scatter(2, places, attended.to(means.dtype))
 
 
 class Distilling(nn.Module):

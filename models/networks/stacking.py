@@ -1,7 +1,7 @@
 """Train many like jobs as one batched network. A GPU runs them in little more than one's time."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -16,7 +16,6 @@ from .trainer import (
     MAX_GRADIENT_NORM,
     Job,
     Learner,
-    best_device,
     count_parameters,
     new_network,
     train_members,
@@ -27,19 +26,27 @@ _MOST_PARAMETERS = 100_000_000
 _MOST_MEMBERS = 64
 
 
-def train_stacked(jobs: Sequence[Job]) -> list[Weights]:
-    """What `train` gives for each job, up to rounding. Unlike jobs go into separate stacks."""
+def train_stacked(
+    jobs: Sequence[Job], device: torch.device, clock: Callable[[], float]
+) -> dict[Job, tuple[Weights, float]]:
+    """Each job's weights, as `train` gives them up to rounding, and its seconds on `clock`.
+
+    Unlike jobs go into separate stacks. A stack's members do equal work, so they share its time.
+    """
     kinds: dict[Hashable, list[Job]] = defaultdict(list)
     for job in jobs:
         kinds[_kind(job)].append(job)
-    trained: dict[Job, Weights] = {}
+    trained: dict[Job, tuple[Weights, float]] = {}
     for alike in kinds.values():
         size = _stack_size(alike[0])
-        for start in range(0, len(alike), size):
-            stack = alike[start : start + size]
-            learner = Stack if len(stack) > 1 else Learner
-            trained |= zip(stack, train_members(learner(stack, best_device())), strict=True)
-    return [trained[job] for job in jobs]
+        for first in range(0, len(alike), size):
+            members, start = alike[first : first + size], clock()
+            learner = Stack if len(members) > 1 else Learner
+            # The weights come back to the CPU, so a GPU has finished when the clock is read.
+            weights = train_members(learner(members, device))
+            seconds = (clock() - start) / len(members)
+            trained |= {job: (weights[row], seconds) for row, job in enumerate(members)}
+    return trained
 
 
 def _kind(job: Job) -> Hashable:

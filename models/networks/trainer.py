@@ -1,4 +1,4 @@
-"""The one trainer. It picks its device and precision from the hardware and the network's size."""
+"""The one trainer. It picks its precision from the hardware and the network's size."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,6 +16,7 @@ from slopecast.models.arrays import Floats, Integers, Weights
 
 Network = TypeVar("Network", bound=nn.Module)
 
+CPU = torch.device("cpu")
 # The key under which a fit's weights record how long it trained.
 EPOCHS = "epochs"
 MAX_GRADIENT_NORM = 1.0
@@ -162,8 +163,8 @@ class Learner:
 
 
 def train(job: Job) -> Weights:
-    """The trained network as plain float32 arrays, which `load` reads on any machine."""
-    return train_members(Learner([job], best_device()))[0]
+    """Train on the CPU. The weights are float32 arrays, which `load` reads on any machine."""
+    return train_members(Learner([job], CPU))[0]
 
 
 def train_members(learner: Learner) -> list[Weights]:
@@ -219,7 +220,7 @@ def _padded(
 
 def new_network(build: Callable[[], Network], seed: int) -> Network:
     """An untrained network on the CPU, whose weights depend on the seed alone."""
-    with seeded(seed, torch.device("cpu")):
+    with seeded(seed, CPU):
         return build()
 
 
@@ -233,17 +234,12 @@ def load(build: Callable[[], Network], weights: Weights) -> Network:
 def infer(network: Callable[[Tensor], Tensor], inputs: Floats) -> Floats:
     """The outputs for a batch, in float32 on the CPU so that they do not depend on the worker."""
     with torch.no_grad():
-        return network(tensor(inputs, torch.device("cpu"))).numpy().astype(np.float64)
+        return network(tensor(inputs, CPU)).numpy().astype(np.float64)
 
 
 def count_parameters(network: nn.Module) -> int:
     """How many numbers it learns."""
     return sum(parameter.numel() for parameter in network.parameters())
-
-
-def best_device() -> torch.device:
-    """The GPU if there is one, or else the CPU."""
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def tensor(array: Floats, device: torch.device) -> Tensor:

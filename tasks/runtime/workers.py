@@ -19,7 +19,7 @@ from .collector import collect_rarely
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-# Each process holds its own copy of torch, and of a CUDA context where there is a GPU.
+# Each process holds its own copy of torch.
 WORKERS: int = min(loky.cpu_count(), 8)
 _POOL_SIZES = {"workers": WORKERS, "own process": 1}
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
@@ -62,12 +62,17 @@ def _run(job: bytes) -> Any:
 @cache
 def _pool(name: str) -> Executor:
     """One for all threads, which loky's own reusable executor is not."""
+    return new_pool(_POOL_SIZES[name])
+
+
+def new_pool(processes: int) -> Executor:
+    """Single-threaded processes. In a `with` block, they end with it."""
     if multiprocessing.current_process().daemon:
         # A Dask worker may have no children, and already is one process per core.
         return ThreadPoolExecutor(1)
     environment = _ONE_THREAD | _ROOM_TO_GROW | _KEEP_MEMORY
     # The idle timeout ends the processes of a run that was killed.
     pool: Executor = loky.ProcessPoolExecutor(
-        _POOL_SIZES[name], timeout=120, initializer=collect_rarely, env=environment
+        processes, timeout=120, initializer=collect_rarely, env=environment
     )
     return pool

@@ -1,10 +1,8 @@
 import shutil
 from datetime import date
 
-import numpy as np
 import pandas as pd
 import pytest
-from prefect import flow
 from servers import Api, eventually
 from sites import (
     append_month,
@@ -22,15 +20,11 @@ from slopecast.flows.backtest import backtest
 from slopecast.flows.fleet import fleet
 from slopecast.flows.prepare import prepare
 from slopecast.flows.refresh import refresh
-from slopecast.models.forecasters.fit import Fit
-from slopecast.models.forecasters.registry import Model
 from slopecast.models.simulation.synthetic import simulate
 from slopecast.storage.errors import InputError, RunError
 from slopecast.storage.site import open_site
-from slopecast.storage.store.store import Store
 from slopecast.storage.store.tables import SCHEMAS
 from slopecast.tasks import pipeline
-from slopecast.tasks.forecast.train import fit_key, train, train_stack
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
 
@@ -162,24 +156,6 @@ def test_a_missing_driver_degrades_the_forecast_and_is_reported(tmp_path):
     assert (first["severity"], first["source"]) == ("error", "rainfall")
     assert len(published(site)["forecast"])
     assert "Missing input: There is no file at" in refresh_summary(site, None)
-
-
-def test_the_stacked_path_stores_what_separate_fits_give(record, tmp_path):
-    fits = [Fit(Model.of("gru", size="compact"), record.at(30), 2, seed) for seed in (1, 2)]
-    stacked, separate = Store(str(tmp_path / "stacked")), Store(str(tmp_path / "separate"))
-    train_stack(stacked, {fit_key(fit): fit for fit in fits})
-    with task_states() as states:
-        reused = flow(train, validate_parameters=False)(stacked, fits)
-    assert not states
-    predict = fits[0].model.build().predictor
-    for one, other in zip(
-        reused, flow(train, validate_parameters=False)(separate, fits), strict=True
-    ):
-        np.testing.assert_allclose(
-            predict(stacked.get(one.weights))(record.at(40), 2),
-            predict(separate.get(other.weights))(record.at(40), 2),
-            atol=0.5,
-        )
 
 
 def test_an_alarm_is_published_and_announced_although_training_fails(tmp_path, api, monkeypatch):

@@ -194,17 +194,3 @@ def test_an_explanation_gives_every_station_one_value_for_each_part_and_date(nam
     counts = pd.crosstab(latest["station"], latest["part"])
     assert tuple(counts.index) == history.stations and counts.shape[1] > 1
     assert (counts == 1).all(axis=None)
-
-
-@pytest.mark.cuda
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="No GPU")
-@pytest.mark.parametrize("name", NETWORKS)
-def test_a_fit_on_a_gpu_agrees_with_one_on_the_cpu(name, monkeypatch):
-    torch.cuda.reset_peak_memory_stats()
-    idle = torch.cuda.memory_allocated()
-    on_gpu = forecast(name, fit(name, history_of()), history_of())
-    assert torch.cuda.max_memory_allocated() > idle
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    on_cpu = forecast(name, fit(name, history_of()), history_of())
-    # The devices draw different dropout masks.
-    np.testing.assert_allclose(on_gpu, on_cpu, atol=np.nanstd(history_of().increments_mm))

@@ -9,13 +9,10 @@ from network_helpers import brief_training
 from torch import nn
 from torch.nn import functional
 
-from slopecast.models.forecasters.fit import Fit
-from slopecast.models.forecasters.gpu import run_together
-from slopecast.models.forecasters.registry import REGISTRY, Model
-from slopecast.models.networks import stacking
 from slopecast.models.networks.layers import mlp
 from slopecast.models.networks.stacking import train_stacked
 from slopecast.models.networks.trainer import (
+    CPU,
     EPOCHS,
     Hyperparameters,
     Job,
@@ -87,7 +84,7 @@ def test_a_large_network_is_stored_in_float32_and_stacks():
         replace(line_job(training, seed=seed), build=partial(mlp, 3, 40_000, 2)) for seed in (0, 1)
     ]
     with brief_training():
-        results = [train(jobs[1]), train_stacked(jobs)[1]]
+        results = [train(jobs[1]), train_stacked(jobs, CPU, process_time)[jobs[1]][0]]
     assert all(weights["0.weight"].dtype == np.float32 for weights in results)
     alone, stacked = (infer(load(jobs[1].build, each), jobs[1].inputs) for each in results)
     assert np.abs(alone - stacked).mean() < 0.05 * np.abs(alone).mean()
@@ -99,36 +96,9 @@ def test_stacked_jobs_stop_early_each_at_its_own_epoch():
     jobs[1].targets[60:] *= -1
     separate = [train(job) for job in jobs]
     assert len({weights[EPOCHS].item() for weights in separate}) == 3
-    for stacked, alone in zip(train_stacked(jobs), separate, strict=True):
+    trained = train_stacked(jobs, CPU, process_time)
+    for job, alone in zip(jobs, separate, strict=True):
+        stacked, _ = trained[job]
         assert stacked.keys() == alone.keys()
         for name in alone:
             np.testing.assert_allclose(stacked[name], alone[name], atol=1e-5)
-
-
-@pytest.mark.parametrize("name", [name for name, entry in REGISTRY.items() if entry.network])
-def test_stacked_fits_match_separate_ones(name, record, monkeypatch):
-    model, sizes, train_members = Model(name), [], stacking.train_members
-    monkeypatch.setattr(
-        stacking,
-        "train_members",
-        lambda stack: sizes.append(len(stack.jobs)) or train_members(stack),
-    )
-    fits = [Fit(model, record.at(origin), 3, seed) for origin, seed in [(35, 1), (35, 2), (47, 1)]]
-    with brief_training(steps=6):
-        together, separate = run_together(fits, process_time)[0], [fit.run() for fit in fits]
-    assert name in ("lstm", "gru") or min(sizes) >= len(fits)
-    history = record.at(-1)
-    paths = [
-        [model.build().predictor(weights)(history, 3) for weights in each]
-        for each in (together, separate)
-    ]
-    differences_mm = np.abs(np.subtract(*paths)).max(axis=(1, 2))
-    # Now and then, rounding decides a top-k choice the other way.
-    assert differences_mm.min() < 0.01 and differences_mm.max() < 1
-
-
-def test_a_batch_may_hold_fits_with_nothing_to_learn(record):
-    fits = [Fit(Model("tcn"), record.at(origin), 1) for origin in (2, 30)]
-    with brief_training():
-        too_short, trained = run_together(fits, process_time)[0]
-    assert too_short == {} and "network/head.weight" in trained
