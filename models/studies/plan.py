@@ -16,6 +16,8 @@ Protocol = Literal["retrospective", "operational"]
 RETROSPECTIVE: Protocol = "retrospective"
 OPERATIONAL: Protocol = "operational"
 PROTOCOLS = (RETROSPECTIVE, OPERATIONAL)
+# Those of the first paper. The second names none.
+SEEDS = (42, 2024, 2025, 3407, 1234)
 
 
 class NotRunError(Exception):

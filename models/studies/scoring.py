@@ -73,11 +73,46 @@ def by_protocol(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
 
 
 def rmse_lines(title: str, scored: pd.DataFrame, x: str, x_label: str) -> Panel:
-    """Each model's RMSE against the column `x` of a score table. The naive rules are dashed."""
-    is_network = scored["seed"].notna()
-    lines = series_by(scored[is_network], "model", x, "rmse_mm")
-    rules = series_by(scored[~is_network], "model", x, "rmse_mm", "reference")
+    """Each model's RMSE, as a mean over its seeds, against the column `x`. Rules are dashed."""
+    means = scored.groupby(["model", x], sort=False, as_index=False)["rmse_mm"].mean()
+    is_network = means["model"].isin(scored.dropna(subset="seed")["model"])
+    lines = series_by(means[is_network], "model", x, "rmse_mm")
+    rules = series_by(means[~is_network], "model", x, "rmse_mm", "reference")
     return Panel(title, "RMSE (mm)", lines + rules, x_label)
+
+
+def verdict_table(scored: pd.DataFrame, model: str, by: Sequence[str] = ()) -> Table:
+    """Whether `model` beats each rival, for each protocol and value of `by` in a score table.
+
+    A network is compared seed by seed. The rules have no seed, and the best of them stands for all.
+    """
+    groups = ["protocol", *by]
+    scored = scored.dropna(subset="rmse_mm")
+    ours = scored.loc[scored["model"] == model, [*groups, "seed", "rmse_mm"]]
+    networks = scored[scored["seed"].notna() & (scored["model"] != model)]
+    rules = scored[scored["seed"].isna()].sort_values("rmse_mm").drop_duplicates(groups)
+    pairs = pd.concat(
+        ours.merge(rivals[[*on, "model", "rmse_mm"]], on=on, suffixes=("", "_rival"))
+        for rivals, on in [(networks, [*groups, "seed"]), (rules, groups)]
+    ).rename(columns={"model": "rival"})
+    rows = (
+        pairs.assign(wins=pairs["rmse_mm"] < pairs["rmse_mm_rival"])
+        .groupby([*groups, "rival"], as_index=False)
+        .agg(
+            mean_rmse_mm=("rmse_mm", "mean"),
+            std_rmse_mm=("rmse_mm", "std"),
+            rival_rmse_mm=("rmse_mm_rival", "mean"),
+            seeds=("wins", "size"),
+            wins=("wins", "sum"),
+        )
+    )
+    agreed = [rows["wins"] == rows["seeds"], rows["wins"] == 0]
+    rows["verdict"] = np.select(agreed, ["better", "not better"], "open")
+    caption = (
+        f"{model} against each other network, seed by seed, and against the best naive rule. "
+        "A verdict that changes with the seed is open."
+    )
+    return Table("verdicts", caption, rows)
 
 
 def look_ahead_table(scored: pd.DataFrame) -> Table:

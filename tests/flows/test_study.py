@@ -88,7 +88,7 @@ def test_a_study_publishes_tables_a_report_and_artifacts_and_resumes(site, prefe
     assert report.parent == Path(store.path("reports"))
     assert all(text in page for text in ("Synthetic data.", "Quick run.", "Diebold-Mariano"))
     rows = store.table("study")
-    assert len(rows) == 14
+    assert len(rows) == 20
     assert rows[["paper", "station", "quick"]].eq(["tsd-tet", "SYN-2", True]).all(axis=None)
     assert len(store.table("study_tsd_tet_components_parts")) == 24
     with get_client(sync_client=True) as client:

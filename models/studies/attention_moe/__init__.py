@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from slopecast.models.studies.plan import Experiment, Study
+from slopecast.models.studies.plan import SEEDS, Experiment, Study
 
 from .comparison import NETWORKS, comparison, complexity
-from .fits import PROPOSED, SEEDS, planned_fits
+from .fits import PROPOSED, planned_fits
 from .interpretation import interpretation
 from .repeats import FRACTIONS, origins, seeds, uncertainty
 from .stresses import ablation, ablation_fits, robustness, robustness_fits
@@ -16,7 +16,8 @@ STUDY = Study(
         "The retrospective protocol is the paper's. It interpolates the whole monthly record to "
         "weeks, trains on the first 80% and forecasts each later week from the weeks before it. "
         "Those inputs are drawn towards the next monthly reading, so they hold the future, and "
-        "the targets are interpolated too. Its figures do not describe a forecast.",
+        "the targets are interpolated too. As the paper says, its figures do not describe a "
+        "forecast in real time.",
         "The operational protocol trains on the months of the same period, and forecasts each "
         "later reading a month ahead, from only what was known then. It is scored on real "
         "readings.",

@@ -131,7 +131,8 @@ def complexity(subject: Subject, fitted: TrainedFits) -> Result:
             }
         )
     caption = (
-        "Training time is that of the stored fit, on the worker that made it. Inference is the "
+        "Training time is that of the stored fit, on the worker that made it. Fits that a GPU "
+        "trained as one stack share its time equally. Inference is the "
         f"best of {_TIMINGS} passes over the test period as one batch, in float32 on one CPU core."
     )
     return Result(tables=[Table("cost", caption, pd.DataFrame(rows))])

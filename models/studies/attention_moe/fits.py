@@ -17,6 +17,7 @@ from slopecast.models.studies.plan import (
     OPERATIONAL,
     PROTOCOLS,
     RETROSPECTIVE,
+    SEEDS,
     Protocol,
     Subject,
     TrainedFit,
@@ -27,7 +28,6 @@ from slopecast.models.studies.scoring import by_protocol, naive_predictors
 from .protocols import TRAINING_FRACTION, Split, splits, with_stl_trend
 
 PROPOSED = "attention_moe"
-SEEDS = (42, 2024, 2025, 3407, 1234)
 STL_TREND = "stl_trend"
 # The proposed model with one thing changed, by the name that it has in the tables.
 VARIANTS: dict[str, dict[str, Option]] = {

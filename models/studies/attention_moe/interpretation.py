@@ -1,10 +1,12 @@
 """[interpretation]: the gate's weights, the model's use of NDVI, and the response to rain."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from slopecast.models.record.drivers import MAX_RAINFALL, RAINFALL
-from slopecast.models.studies.plan import OPERATIONAL, Subject
+from slopecast.models.studies.plan import OPERATIONAL, RETROSPECTIVE, Subject
 from slopecast.models.studies.result import Figure, Panel, Result, Series, Table, series_by
 from slopecast.models.studies.scoring import by_protocol, score_table
 
@@ -16,7 +18,7 @@ from .fits import (
     ndvi_driver,
     rule_forecasts,
 )
-from .protocols import Split, splits
+from .protocols import Split, splits, with_centred_drivers
 from .responses import best_correlation, lagged_response, strongest_response
 
 NDVI_SHIFTS = (-1.0, -0.5, 0.0, 0.5, 1.0)
@@ -27,7 +29,9 @@ _LONGEST_LAG = {"week": 12, "month": 3}
 def interpretation(subject: Subject, fitted: TrainedFits) -> Result:
     """The gate's weights, the lags of movement behind rain and NDVI, and the use of NDVI."""
     both = splits(subject.record)
-    parts = [_branch_weights(subject, fitted), _responses(list(both.values()))]
+    weekly = both[RETROSPECTIVE]
+    centred = replace(weekly, truth=with_centred_drivers(weekly.truth, subject.record))
+    parts = [_branch_weights(subject, fitted), _responses([centred, both[OPERATIONAL]])]
     if ndvi_driver(both[OPERATIONAL]):
         parts.append(_ndvi(subject, fitted))
     else:

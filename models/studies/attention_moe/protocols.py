@@ -15,7 +15,7 @@ from slopecast.models.forecasters.base import Predictor
 from slopecast.models.networks.inputs import FLUCTUATION, TREND_INCREMENT, trend_span
 from slopecast.models.record.drivers import LATEST_NDVI, NDVI
 from slopecast.models.record.history import History
-from slopecast.models.record.periods import day_number, period_end, period_number
+from slopecast.models.record.periods import day_number, period_days, period_end, period_number
 from slopecast.models.record.record import Record
 from slopecast.models.studies.plan import OPERATIONAL, RETROSPECTIVE, NotRunError, Protocol
 from slopecast.models.studies.scoring import rolling_forecasts
@@ -78,16 +78,12 @@ def splits(record: Record, fraction: float = TRAINING_FRACTION) -> dict[Protocol
             f"{fraction:.0%} of the record and {_LEAST_TEST_READINGS} after it. "
             f"This station has {before} and {after}."
         )
-    monthly = record.at(-1)
-    drivers = {name: values for name, values in monthly.drivers.items() if name != LATEST_NDVI}
-    if LATEST_NDVI in monthly.drivers and NDVI in record.drivers:
-        drivers[NDVI] = record.drivers[NDVI].to_numpy()
-    weekly = _interpolated(replace(monthly, drivers=drivers), weeks)
+    weekly = _interpolated(_in_hindsight(record), weeks)
     subsets = np.split(weekly.displacement_mm, [training_weeks])
     trends = [ewma_trend(subset, trend_span(weekly)) for subset in subsets]
     return {
         RETROSPECTIVE: _retrospective(weekly, trends, training_weeks),
-        OPERATIONAL: Split(OPERATIONAL, monthly, record.at, months),
+        OPERATIONAL: Split(OPERATIONAL, record.at(-1), record.at, months),
     }
 
 
@@ -112,6 +108,27 @@ def without_look_ahead(retrospective: Split, record: Record) -> Split:
     return replace(retrospective, history_at=history_at)
 
 
+def with_centred_drivers(weekly: History, record: Record) -> History:
+    """The retrospective weeks, with drivers that stand at the middle of their months.
+
+    The protocol puts a month's rain at its end, though it fell half a month earlier on average.
+    A week's movement centres on the week's middle. A lag between the two would be 12 days short.
+    """
+    monthly = _in_hindsight(record)
+    month_middles = day_number(monthly.dates) - period_days(monthly.dates, "month") / 2
+    week_middles = day_number(weekly.dates) - period_days(weekly.dates, "week") / 2
+    return replace(weekly, drivers=_resampled(monthly.drivers, month_middles, week_middles))
+
+
+def _in_hindsight(record: Record) -> History:
+    """The whole record, with each month's NDVI in place of the latest that had been published."""
+    monthly = record.at(-1)
+    drivers = {name: values for name, values in monthly.drivers.items() if name != LATEST_NDVI}
+    if LATEST_NDVI in monthly.drivers and NDVI in record.drivers:
+        drivers[NDVI] = record.drivers[NDVI].to_numpy()
+    return replace(monthly, drivers=drivers)
+
+
 def _retrospective(weekly: History, trends: list[Floats], training_weeks: int) -> Split:
     """`trends` are consecutive pieces. The jump from one to the next is not movement."""
     increments = [np.diff(trend, axis=0, prepend=trend[:1]) for trend in trends]
@@ -134,10 +151,14 @@ def _interpolated(monthly: History, weeks: Dates) -> History:
     days, week_days = day_number(monthly.dates), day_number(weeks)
     read = np.isfinite(monthly.displacement_mm[:, 0])
     curve = PchipInterpolator(days[read], monthly.continuous_mm[read, 0], extrapolate=False)
-    drivers = {
-        name: PchipInterpolator(days, pd.Series(values).ffill().bfill())(
-            week_days.clip(max=days[-1])
-        )
-        for name, values in sorted(monthly.drivers.items())
-    }
+    drivers = _resampled(monthly.drivers, days, week_days)
     return History.regular("week", weeks, {monthly.stations[0]: curve(week_days)}, drivers)
+
+
+def _resampled(drivers: Drivers, days: Floats, new_days: Floats) -> Drivers:
+    """PCHIP through the drivers' values on `days`. A gap holds the value before it."""
+    inside = new_days.clip(days[0], days[-1])
+    return {
+        name: PchipInterpolator(days, pd.Series(values).ffill().bfill())(inside)
+        for name, values in sorted(drivers.items())
+    }

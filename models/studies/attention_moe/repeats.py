@@ -2,16 +2,28 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtr
 
-from slopecast.models.studies.plan import Subject
+from slopecast.models.studies.plan import SEEDS, Subject
 from slopecast.models.studies.result import Figure, Panel, Result, Series, Table, series_by
-from slopecast.models.studies.scoring import rmse_lines, score_table, significance_table
+from slopecast.models.studies.scoring import (
+    rmse_lines,
+    score_table,
+    significance_table,
+    verdict_table,
+)
 
 from .fits import PROPOSED, TITLES, TrainedFits, all_forecasts
 
 FRACTIONS = (0.6, 0.65, 0.7, 0.75, 0.8)
 _METRICS = ["rmse_mm", "mae_mm", "r2"]
 _NORMAL_95 = 1.96
+# What each interval would cover if the observation were drawn like one more seed. Five values are
+# too few for either to reach 95%. The first is from their ranks, and the second from Student's t.
+_PERFECT_COVERAGE = {
+    "percentiles": 0.95 * (len(SEEDS) - 1) / (len(SEEDS) + 1),
+    "normal": 2 * stdtr(len(SEEDS) - 1, _NORMAL_95 / np.sqrt(1 + 1 / len(SEEDS))) - 1,
+}
 
 
 def seeds(subject: Subject, fitted: TrainedFits) -> Result:
@@ -22,14 +34,10 @@ def seeds(subject: Subject, fitted: TrainedFits) -> Result:
     paired = networks.pivot_table("rmse_mm", ["protocol", "seed"], "model", sort=False)
     paired = paired.add_suffix("_rmse_mm").assign(difference_mm=paired[PROPOSED] - paired["tcn"])
     paired = paired.rename_axis(columns=None).reset_index()
-    notes = [
-        f"Under the {protocol} protocol, the proposed model beats the TCN for "
-        f"{(rows['difference_mm'] < 0).sum()} of {len(rows)} seeds."
-        for protocol, rows in paired.groupby("protocol", sort=False)
-    ]
     tables = [
         Table("summary", "Mean and standard deviation over the seeds.", _summary(scored)),
         Table("paired", "The proposed model against the TCN, seed by seed.", paired),
+        verdict_table(scored, PROPOSED),
         significance_table(forecasts, PROPOSED),
     ]
     panels = [
@@ -41,7 +49,7 @@ def seeds(subject: Subject, fitted: TrainedFits) -> Result:
         )
         for protocol, rows in networks.astype({"seed": "str"}).groupby("protocol", sort=False)
     ]
-    return Result(scored, tables, [Figure("rmse", "Error by seed.", panels)], notes)
+    return Result(scored, tables, [Figure("rmse", "Error by seed.", panels)])
 
 
 def origins(subject: Subject, fitted: TrainedFits) -> Result:
@@ -86,12 +94,15 @@ def uncertainty(subject: Subject, fitted: TrainedFits) -> Result:
         ]
         panels.append(Panel(TITLES[protocol], "Displacement (mm)", series))
     notes = [
-        f"The {row.protocol} 95% interval holds {row.coverage:.0%} of {row.cases} cases."
+        f"The {row.protocol} 95% interval holds {row.coverage:.0%} of {row.cases} cases, where "
+        f"that of a perfect ensemble would hold about {row.perfect_coverage:.0%}."
         for row in coverage[coverage["interval"] == "percentiles"].itertuples()
     ]
     caption = (
         "The 95% interval of the five seeds: between their 2.5th and 97.5th percentiles, as in "
-        "the paper, or 1.96 standard deviations either side. Coverage should be 0.95."
+        "the paper, or 1.96 standard deviations either side. The paper offers it as a sign of "
+        "uncertainty, not as a calibrated interval. Its width is on a monthly scale, so it does "
+        "not compare with the weekly, retrospective one."
     )
     return Result(
         score_table(pd.concat([ensemble, forecasts[~proposed]], ignore_index=True)),
@@ -127,6 +138,6 @@ def coverage_table(band: pd.DataFrame) -> pd.DataFrame:
         for name, (lower, upper) in intervals.items():
             held = cases["observed_mm"].between(lower, upper)
             spread = cases["std_mm"].mean(), np.mean(upper - lower)
-            rows.append((protocol, name, len(cases), *spread, held.mean()))
+            rows.append((protocol, name, len(cases), *spread, held.mean(), _PERFECT_COVERAGE[name]))
     columns = ["protocol", "interval", "cases", "mean_std_mm", "mean_width_mm", "coverage"]
-    return pd.DataFrame(rows, columns=columns)
+    return pd.DataFrame(rows, columns=[*columns, "perfect_coverage"])

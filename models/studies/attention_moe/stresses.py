@@ -13,7 +13,6 @@ from slopecast.models.studies.scoring import by_protocol, score_table, significa
 from .fits import (
     NO_NDVI,
     PROPOSED,
-    SEEDS,
     STL_TREND,
     VARIANTS,
     FitLabel,
@@ -35,6 +34,8 @@ FAULTS = {
     "late": (0.0, 1),
     "10% missing and late": (0.1, 1),
 }
+# One mask blanks only a few of the test months, so each share is tried with many.
+_MASKS, _QUICK_MASKS = 20, 3
 
 
 def ablation_fits(subject: Subject) -> dict[FitLabel, Fit]:
@@ -66,7 +67,7 @@ def ablation(subject: Subject, fitted: TrainedFits) -> Result:
     if "without_ndvi" not in ran:
         notes.append(f"without_ndvi was not run: {NO_NDVI}.")
     tables = [
-        Table("change", "Error against that of the whole model.", _change(networks, "model")),
+        Table("change", "Error against that of the whole model.", _change(networks, ["model"])),
         significance_table(forecasts, PROPOSED),
     ]
     figure = Figure("rmse", "Error of each variant.", rmse_bars(networks))
@@ -81,32 +82,53 @@ def robustness_fits(subject: Subject) -> dict[FitLabel, Fit]:
 
 
 def robustness(subject: Subject, fitted: TrainedFits) -> Result:
-    """The error of the trained model under each of `FAULTS`."""
-    tables = []
+    """The error of the trained model under each of `FAULTS`, over many random masks."""
+    tables, masks = [], _QUICK_MASKS if subject.quick else _MASKS
     for label, trained in fitted.items():
         predict, split = trained.predictor(), label.split(subject)
         naive = rule_forecasts(split)
         for fault, (missing, delay) in FAULTS.items():
-            faulty = split.with_drivers(degraded(split.truth.drivers, missing, delay))
-            cases = [label.forecasts(predict, faulty), *naive]
-            tables += [table.assign(fault=fault) for table in cases]
-    scored = score_table(by_protocol(tables), by=["fault"])
-    proposed = scored[scored["model"] == PROPOSED]
+            for mask in range(masks if missing else 1):
+                faulty = split.with_drivers(degraded(split.truth.drivers, missing, delay, mask))
+                cases = [label.forecasts(predict, faulty), *naive]
+                tables += [table.assign(fault=fault, mask=mask) for table in cases]
+    by_mask = score_table(by_protocol(tables), by=["fault", "mask"])
+    # The rules use no drivers, so once is enough.
+    by_mask = by_mask[(by_mask["model"] == PROPOSED) | (by_mask["fault"] == "none")]
+    groups = by_mask.drop(columns="mask").groupby(
+        ["protocol", "fault", "model", "seed", "cases"], sort=False, dropna=False, as_index=False
+    )
+    changes = _change(by_mask[by_mask["model"] == PROPOSED], ["fault", "mask"])
+    summary = changes.groupby(["protocol", "fault"], sort=False, as_index=False).agg(
+        masks=("mask", "size"),
+        rmse_mm=("rmse_mm", "mean"),
+        mae_mm=("mae_mm", "mean"),
+        rmse_change_percent=("rmse_change_percent", "mean"),
+        least_rmse_change_percent=("rmse_change_percent", "min"),
+        most_rmse_change_percent=("rmse_change_percent", "max"),
+        mae_change_percent=("mae_change_percent", "mean"),
+    )
     return Result(
-        # The rules use no drivers, so once is enough.
-        scored[(scored["model"] == PROPOSED) | (scored["fault"] == "none")],
-        [Table("change", "Error against that with whole input.", _change(proposed, "fault"))],
-        [Figure("rmse", "Error with faulty input.", rmse_bars(proposed, "fault"))],
+        groups.mean(),
         [
-            "The model is not retrained. A missing value becomes the training mean. Late input is "
+            Table("change", "Error against that with whole input, over the masks.", summary),
+            Table("masks", "The error under each mask.", changes, shown=False),
+        ],
+        [Figure("rmse", "Mean error with faulty input.", rmse_bars(changes, "fault"))],
+        [
+            f"The model is not retrained. Missing values are drawn {masks} times, and scores are "
+            "means over those masks. A missing value becomes the training mean. Late input is "
             "one period old: a week when retrospective, and a month when operational."
         ],
     )
 
 
-def degraded(drivers: Drivers, missing: float, delay: int) -> dict[str, Floats]:
-    """The hydrological drivers, late by `delay` periods, each with a random share blanked."""
-    random = np.random.default_rng(SEEDS[0])
+def degraded(drivers: Drivers, missing: float, delay: int, mask: int) -> dict[str, Floats]:
+    """The hydrological drivers, late by `delay` periods, each with a share blanked.
+
+    `mask` seeds the choice of the blanks.
+    """
+    random = np.random.default_rng(mask)
     faulty = {}
     for name in HYDROLOGY:
         if name in drivers:
@@ -116,9 +138,9 @@ def degraded(drivers: Drivers, missing: float, delay: int) -> dict[str, Floats]:
     return faulty
 
 
-def _change(scored: pd.DataFrame, label: str) -> pd.DataFrame:
+def _change(scored: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
     """Errors as a percentage above those of each protocol's first row."""
     errors = scored[["rmse_mm", "mae_mm"]]
     change = 100 * (errors / errors.groupby(scored["protocol"]).transform("first") - 1)
     change.columns = ["rmse_change_percent", "mae_change_percent"]
-    return scored[["protocol", label]].join([errors, change]).reset_index(drop=True)
+    return scored[["protocol", *labels]].join([errors, change]).reset_index(drop=True)

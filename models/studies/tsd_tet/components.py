@@ -9,12 +9,20 @@ from slopecast.models.decomposition.components import Components
 from slopecast.models.decomposition.factors import parts_of
 from slopecast.models.evaluation.scoring import error_scores
 from slopecast.models.forecasters.tsd_tet import TsdTet, history_signals, usable_samples
-from slopecast.models.studies.plan import OPERATIONAL, PROTOCOLS, Protocol, Subject, TrainedFit
+from slopecast.models.studies.plan import (
+    OPERATIONAL,
+    PROTOCOLS,
+    SEEDS,
+    Protocol,
+    Subject,
+    TrainedFit,
+)
 from slopecast.models.studies.result import Figure, Panel, Result, Series, Table, series_by
 from slopecast.models.studies.scoring import (
     look_ahead_table,
     score_table,
     significance_table,
+    verdict_table,
 )
 
 from .split import PROPOSED, RIVALS, FitLabel, ThreeWaySplit
@@ -28,16 +36,19 @@ def evaluate(subject: Subject, fitted: Mapping[FitLabel, TrainedFit]) -> Result:
     forecasts = split.forecasts(fitted, [(split.test_origins, 1)])
     scored = score_table(forecasts)
     parts = pd.concat(
-        _part_forecasts(split, protocol, fitted[FitLabel(protocol, "tet")])
-        for protocol in PROTOCOLS
+        _part_forecasts(split, label.protocol, trained).assign(seed=label.seed)
+        for label, trained in fitted.items()
+        if label.network == "tet"
     ).reset_index(drop=True)
     caption = (
-        "TET by part and subset, against the parts of the whole record. Operationally a part's "
-        "forecast starts from its one-sided value, so its error includes the later revision."
+        "TET by part and subset, against the parts of the whole record, as means over the seeds. "
+        "Operationally a part's forecast starts from its one-sided value, so its error includes "
+        "the later revision."
     )
     return Result(
         scored,
         [
+            verdict_table(scored, PROPOSED),
             look_ahead_table(scored),
             significance_table(forecasts, PROPOSED),
             Table("parts", caption, _part_scores(parts)),
@@ -47,7 +58,7 @@ def evaluate(subject: Subject, fitted: Mapping[FitLabel, TrainedFit]) -> Result:
         [_test_figure(forecasts), _parts_figure(split, parts)],
         [
             f"Every figure here is a run of one-step forecasts. {split.description}",
-            _verdict(scored),
+            _summary(scored),
         ],
     )
 
@@ -81,27 +92,31 @@ def _part_forecasts(split: ThreeWaySplit, protocol: Protocol, trained: TrainedFi
 
 
 def _part_scores(parts: pd.DataFrame) -> pd.DataFrame:
-    labels = [parts[name] for name in ("protocol", "subset", "part")]
+    labels = [parts[name] for name in ("protocol", "subset", "part", "seed")]
     scores = error_scores(parts["observed_mm"], parts["forecast_mm"], labels)
     no_change = error_scores(parts["observed_mm"], parts["no_change_mm"], labels)
-    return scores.join(no_change[["rmse_mm", "r2"]].add_prefix("no_change_")).reset_index()
+    by_seed = scores.join(no_change[["rmse_mm", "r2"]].add_prefix("no_change_"))
+    groups = by_seed.groupby(["protocol", "subset", "part"], sort=False)
+    means = groups.mean().astype({"cases": int})
+    return means.assign(least_r2=groups["r2"].min(), most_r2=groups["r2"].max()).reset_index()
 
 
-def _verdict(scored: pd.DataFrame) -> str:
-    rmse = scored.set_index(["protocol", "model"])["rmse_mm"]
+def _summary(scored: pd.DataFrame) -> str:
+    rmse = scored.groupby(["protocol", "model"])["rmse_mm"].mean()
     if rmse.isna().any():
         return "The test months hold no reading that can be scored."
     rules = rmse[OPERATIONAL].drop([f"tsd_{network}" for network in RIVALS])
     retrospective, operational = (rmse[protocol, PROPOSED] for protocol in PROTOCOLS)
     return (
-        f"TET's test RMSE is {retrospective:.2f} mm under the paper's protocol, and "
+        f"TET's mean test RMSE is {retrospective:.2f} mm under the paper's protocol, and "
         f"{operational:.2f} mm without look-ahead. The best naive rule, {rules.idxmin()}, "
         f"has {rules.min():.2f} mm."
     )
 
 
 def _test_figure(forecasts: pd.DataFrame) -> Figure:
-    shown = forecasts[forecasts["seed"].notna() | (forecasts["model"] == "last_increment")]
+    first_seed = forecasts["seed"].isin(SEEDS[:1])
+    shown = forecasts[first_seed | (forecasts["model"] == "last_increment")]
     panels = [
         Panel(
             str(protocol).capitalize(),
@@ -113,14 +128,14 @@ def _test_figure(forecasts: pd.DataFrame) -> Figure:
         )
         for protocol, rows in shown.groupby("protocol", sort=False)
     ]
-    return Figure("test", "One-step forecasts of the test months.", panels)
+    return Figure("test", "One-step forecasts of the test months, with the first seed.", panels)
 
 
 def _parts_figure(split: ThreeWaySplit, parts: pd.DataFrame) -> Figure:
     dates = split.whole.dates
     starts = {"validation starts": split.validation_start, "test starts": split.test_start}
     panels = []
-    for part, rows in parts.groupby("part", sort=False):
+    for part, rows in parts[parts["seed"] == SEEDS[0]].groupby("part", sort=False):
         span = [rows["observed_mm"].min(), rows["observed_mm"].max()]
         series = [Series("whole record", rows["date"], rows["observed_mm"], "observed")]
         for protocol, cases in rows.groupby("protocol", sort=False):
@@ -128,4 +143,6 @@ def _parts_figure(split: ThreeWaySplit, parts: pd.DataFrame) -> Figure:
             series.append(Series(str(protocol), dates, forecast))
         series += [Series(name, dates[[at, at]], span, "reference") for name, at in starts.items()]
         panels.append(Panel(str(part).capitalize(), "mm", series))
-    return Figure("parts", "TET's one-step forecasts of each part, and their sum.", panels)
+    return Figure(
+        "parts", "TET's one-step forecasts of each part and their sum, with the first seed.", panels
+    )

@@ -7,10 +7,10 @@ import pandas as pd
 
 from slopecast.models.studies.plan import Subject, TrainedFit
 from slopecast.models.studies.result import Figure, Result, Table
-from slopecast.models.studies.scoring import rmse_lines, score_table
+from slopecast.models.studies.scoring import rmse_lines, score_table, verdict_table
 
 from .long_forecasts import EXPLANATION, advantage_table, first_months, long_forecast_figure
-from .split import PAPER_HORIZON, FitLabel, ThreeWaySplit
+from .split import PAPER_HORIZON, PROPOSED, FitLabel, ThreeWaySplit
 
 _LENGTHS = 5
 
@@ -46,6 +46,7 @@ def evaluate(subject: Subject, fitted: Mapping[FitLabel, TrainedFit]) -> Result:
     return Result(
         scored,
         [
+            verdict_table(scored, PROPOSED, by=["forecast", "months"]),
             advantage_table(scored, "months"),
             Table("leads", lead_caption, by_lead, shown=False),
             Table("forecasts", "Every test forecast.", forecasts, shown=False),

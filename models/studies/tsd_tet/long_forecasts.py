@@ -37,7 +37,9 @@ def long_forecast_figure(scored: pd.DataFrame, x: str, x_label: str, caption: st
 
 def advantage_table(scored: pd.DataFrame, x: str) -> Table:
     """The paper states TET's advantage as its relative gain in R² over the Transformer."""
-    by_model = scored.set_index(["protocol", "forecast", x, "model"])[["rmse_mm", "r2"]]
+    by_model = scored.groupby(["protocol", "forecast", x, "model"], sort=False)[
+        ["rmse_mm", "r2"]
+    ].mean()
     tet, rival = (by_model.xs(name, level="model") for name in (PROPOSED, "tsd_transformer"))
     rows = pd.DataFrame(
         {
@@ -48,5 +50,8 @@ def advantage_table(scored: pd.DataFrame, x: str) -> Table:
             "rmse_gain_percent": 100 * (1 - tet["rmse_mm"] / rival["rmse_mm"]),
         }
     )
-    caption = "TET's gain over the Transformer. That in R² is blank unless both R² are positive."
+    caption = (
+        "TET's gain over the Transformer, from their mean scores over the seeds. That in R² is "
+        "blank unless both R² are positive."
+    )
     return Table("advantage", caption, rows.reset_index())

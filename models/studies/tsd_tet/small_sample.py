@@ -8,10 +8,10 @@ import pandas as pd
 from slopecast.models.forecasters.fit import Fit
 from slopecast.models.studies.plan import Subject, TrainedFit
 from slopecast.models.studies.result import Result
-from slopecast.models.studies.scoring import score_table
+from slopecast.models.studies.scoring import score_table, verdict_table
 
 from .long_forecasts import EXPLANATION, advantage_table, first_months, long_forecast_figure
-from .split import LEAST_SAMPLES, FitLabel, ThreeWaySplit
+from .split import LEAST_SAMPLES, PROPOSED, FitLabel, ThreeWaySplit
 
 _PAPER_MONTHS = 12
 _PAPER_SAMPLES = 50
@@ -52,7 +52,8 @@ def evaluate(subject: Subject, fitted: Mapping[FitLabel, TrainedFit]) -> Result:
     figure = long_forecast_figure(
         scored, "samples", "Training samples", "RMSE by size of training set."
     )
-    return Result(scored, [advantage_table(scored, "samples")], [figure], notes)
+    verdicts = verdict_table(scored, PROPOSED, by=["forecast", "samples"])
+    return Result(scored, [verdicts, advantage_table(scored, "samples")], [figure], notes)
 
 
 def _sample_counts(split: ThreeWaySplit) -> list[int]:

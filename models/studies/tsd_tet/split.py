@@ -17,6 +17,7 @@ from slopecast.models.record.history import History
 from slopecast.models.studies.plan import (
     PROTOCOLS,
     RETROSPECTIVE,
+    SEEDS,
     NotRunError,
     Protocol,
     Subject,
@@ -24,7 +25,6 @@ from slopecast.models.studies.plan import (
 )
 from slopecast.models.studies.scoring import by_protocol, naive_predictors, rolling_forecasts
 
-SEED = 42
 PROPOSED = "tsd_tet"
 # Each network, and the months that it forecasts at once in the paper's Table 4.
 RIVALS = {"tet": 1, "transformer": 1, "lstm": 3}
@@ -32,6 +32,7 @@ PAPER_HORIZON = 24
 LEAST_MONTHS = 30
 LEAST_SAMPLES = 12
 _HELD_OUT_SHARE = 0.15
+_QUICK_SEEDS = 2
 
 
 class FitLabel(NamedTuple):
@@ -41,6 +42,7 @@ class FitLabel(NamedTuple):
     network: str
     # How many of the latest training samples it learns from, or 0 for all.
     samples: int = 0
+    seed: int = SEEDS[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +104,11 @@ class ThreeWaySplit:
         return min(len(usable_samples(self.training(protocol)).T) for protocol in PROTOCOLS)
 
     @property
+    def seeds(self) -> tuple[int, ...]:
+        """Those with which every network is trained."""
+        return SEEDS[:_QUICK_SEEDS] if self.subject.quick else SEEDS
+
+    @property
     def description(self) -> str:
         """The split in words, for the report."""
         dates = self.whole.dates.astype("datetime64[M]")
@@ -110,18 +117,19 @@ class ThreeWaySplit:
         return (
             f"Training runs to {dates[self.validation_start - 1]} ({self.samples} samples), "
             f"validation to {dates[self.test_start - 1]}, and the test to {dates[-1]} "
-            f"({len(self.test_origins)} months). Each network is trained once, with seed {SEED}."
+            f"({len(self.test_origins)} months). Each network is trained with {len(self.seeds)} "
+            "seeds."
             f"{unscored}"
         )
 
     def fits(self, sample_counts: Iterable[int] = (0,)) -> dict[FitLabel, Fit]:
-        """Each network under each protocol, for each size of training set. 0 is the whole set."""
+        """Each network, protocol and seed, for each size of training set (0 is all)."""
         if self.samples < LEAST_SAMPLES:
             raise NotRunError(
                 f"It needs {LEAST_SAMPLES} training samples, and the readings give {self.samples}."
             )
         return {
-            FitLabel(protocol, network, samples): Fit(
+            FitLabel(protocol, network, samples, seed): Fit(
                 Model.of(
                     PROPOSED,
                     size="compact" if self.subject.quick else "paper",
@@ -131,11 +139,12 @@ class ThreeWaySplit:
                 ),
                 self.history(protocol, self.test_start - 1),
                 horizon,
-                SEED,
+                seed,
             )
             for samples in sample_counts
             for protocol in PROTOCOLS
             for network, horizon in RIVALS.items()
+            for seed in self.seeds
         }
 
     def forecasts(
@@ -150,7 +159,9 @@ class ThreeWaySplit:
             return cases.assign(protocol=protocol, model=model)
 
         networks = [
-            table(label.protocol, f"tsd_{label.network}", trained.predictor()).assign(seed=SEED)
+            table(label.protocol, f"tsd_{label.network}", trained.predictor()).assign(
+                seed=label.seed
+            )
             for label, trained in fitted.items()
         ]
         rules = [

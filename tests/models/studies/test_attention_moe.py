@@ -13,7 +13,7 @@ from slopecast.models.record.drivers import LATEST_NDVI, NDVI, RAINFALL
 from slopecast.models.record.screening import screen
 from slopecast.models.simulation.synthetic import simulate
 from slopecast.models.studies.attention_moe import STUDY
-from slopecast.models.studies.attention_moe.fits import SEEDS, FitLabel, rule_forecasts
+from slopecast.models.studies.attention_moe.fits import FitLabel, rule_forecasts
 from slopecast.models.studies.attention_moe.interpretation import interpretation
 from slopecast.models.studies.attention_moe.protocols import splits, without_look_ahead
 from slopecast.models.studies.attention_moe.repeats import coverage_table, ensemble_band
@@ -24,7 +24,14 @@ from slopecast.models.studies.attention_moe.responses import (
 )
 from slopecast.models.studies.attention_moe.stresses import degraded
 from slopecast.models.studies.papers import evaluated, planned
-from slopecast.models.studies.plan import OPERATIONAL, PROTOCOLS, RETROSPECTIVE, Subject, TrainedFit
+from slopecast.models.studies.plan import (
+    OPERATIONAL,
+    PROTOCOLS,
+    RETROSPECTIVE,
+    SEEDS,
+    Subject,
+    TrainedFit,
+)
 from slopecast.models.studies.result import Result
 from slopecast.models.studies.scoring import score_table
 
@@ -136,9 +143,49 @@ def test_a_short_record_is_reported_as_not_run(months):
 
 def test_faults_blank_and_delay_hydrology_alone():
     drivers = {RAINFALL: np.arange(50.0), NDVI: np.ones(50)}
-    assert np.isnan(degraded(drivers, 0.2, 0)[RAINFALL]).sum() == 10
-    late = degraded(drivers, 0.0, 1)
+    assert np.isnan(degraded(drivers, 0.2, 0, mask=0)[RAINFALL]).sum() == 10
+    late = degraded(drivers, 0.0, 1, mask=0)
     assert list(late) == [RAINFALL] and late[RAINFALL][7] == 6
+
+
+def test_robustness_is_the_mean_over_masks_that_differ():
+    result = brief_result("robustness")
+    chosen = "protocol == 'retrospective' and fault == '20% missing'"
+    masks, summary = (table(result, name).query(chosen) for name in ("masks", "change"))
+    changes = masks["rmse_change_percent"]
+    assert changes.nunique() == summary["masks"].item() == 3
+    assert summary["rmse_change_percent"].item() == pytest.approx(changes.mean())
+    assert summary["most_rmse_change_percent"].item() == changes.max()
+    assert result.scores.query(chosen)["rmse_mm"].item() == pytest.approx(masks["rmse_mm"].mean())
+
+
+def test_a_perfect_ensemble_covers_what_the_table_says_that_it_would():
+    draws = np.random.default_rng(0).normal(size=(6, 5000))
+    forecasts = pd.concat(
+        pd.DataFrame({"date": range(5000), "observed_mm": draws[0], "forecast_mm": seed})
+        for seed in draws[1:]
+    )
+    rows = coverage_table(ensemble_band(forecasts.assign(protocol=OPERATIONAL)))
+    np.testing.assert_allclose(rows["coverage"], rows["perfect_coverage"], atol=0.02)
+
+
+def test_lags_planted_in_daily_rain_come_back_from_monthly_readings_without_bias():
+    days = pd.date_range("2000-01-01", "2019-12-31", unit="us")
+    rain = pd.Series(np.random.default_rng(0).gamma(0.5, 6, len(days)), days)
+    drivers = {RAINFALL: pd.DataFrame({"date": days, RAINFALL: rain.to_numpy()})}
+
+    def error_weeks(lag):
+        moved_mm = rain.shift(7 * lag, fill_value=3.0).cumsum()[days.is_month_end]
+        readings = moved_mm.rename_axis("date").reset_index(name="displacement_mm")
+        subject = subject_of(record_of(readings.assign(station="A"), drivers), "A")
+        with brief_training(steps=1):
+            found = table(run("interpretation", subject), "rain_response")
+        weekly = found[(found["protocol"] == RETROSPECTIVE) & (found["driver"] == RAINFALL)]
+        return weekly["strongest_lag"].item() - lag
+
+    # Monthly data draws a lag towards whole months, by up to a week either way.
+    errors = [error_weeks(lag) for lag in (2, 3, 4, 6)]
+    assert np.abs(errors).max() <= 1 and abs(np.mean(errors)) < 0.5
 
 
 def test_coverage_counts_the_readings_inside_the_seeds_range():

@@ -13,6 +13,7 @@ from slopecast.models.studies.scoring import (
     rolling_forecasts,
     score_table,
     significance_table,
+    verdict_table,
 )
 
 
@@ -36,6 +37,23 @@ def test_scores_skill_and_look_ahead_by_hand():
     assert row["r2"] == pytest.approx(1 - 48 / 200)
     assert np.isnan(scored["skill"][0])
     assert look_ahead_table(scored).rows.set_index("model")["hidden_share"]["net"] == 0.75
+
+
+def test_a_verdict_that_changes_with_the_seed_is_open():
+    errors = {"net": (2, 4), "weak": (3, 5), "close": (3, 3), "strong": (1, 3)}
+    forecasts = [
+        cases("operational", model, [error] * 3, seed)
+        for model, by_seed in errors.items()
+        for seed, error in enumerate(by_seed)
+    ]
+    forecasts += [
+        cases("operational", "no_change", [9] * 3),
+        cases("operational", "drift", [3] * 3),
+    ]
+    rows = verdict_table(score_table(pd.concat(forecasts)), "net").rows.set_index("rival")
+    expected = {"weak": "better", "close": "open", "strong": "not better", "drift": "open"}
+    assert rows["verdict"].to_dict() == expected
+    assert rows.loc["close", ["mean_rmse_mm", "seeds", "wins"]].tolist() == [3, 2, 1]
 
 
 def test_one_step_diebold_mariano_is_a_paired_t_test():

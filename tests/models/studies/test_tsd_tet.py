@@ -54,8 +54,17 @@ def test_every_model_meets_the_naive_rules_on_the_same_cases(components):
     assert set(scores["cases"]) == {6}
     parts = table(components, "parts").set_index(["subset", "part", "protocol"])["rmse_mm"]
     assert len(parts) == 3 * 4 * 2
-    whole = scores[scores["model"] == "tsd_tet"]["rmse_mm"]
+    whole = scores[scores["model"] == "tsd_tet"].groupby("protocol", sort=False)["rmse_mm"].mean()
     np.testing.assert_allclose(parts.sort_index()["test", "cumulative"][list(PROTOCOLS)], whole)
+
+
+def test_every_network_is_trained_with_five_seeds_and_judged_by_all(short, components):
+    fits = EXPERIMENTS["components"].fits(replace(subject_of(short), quick=False))
+    assert len(fits) == 2 * 3 * 5 and len({fit.seed for fit in fits.values()}) == 5
+    tet = components.scores.query("model == 'tsd_tet' and protocol == 'operational'")
+    assert tet["seed"].nunique() == tet["rmse_mm"].nunique() == 2
+    verdicts = table(components, "verdicts")
+    assert len(verdicts) == 2 * 3 and set(verdicts["seeds"]) == {2}
 
 
 def test_later_readings_move_retrospective_forecasts_only(short, components):
@@ -75,7 +84,7 @@ def test_later_readings_move_retrospective_forecasts_only(short, components):
 
 def test_the_horizon_reports_both_kinds_of_forecast_and_says_that_it_was_shortened(short):
     result = run("horizon", short)
-    rmse = result.scores.set_index(["protocol", "model", "months", "forecast"])["rmse_mm"]
+    rmse = result.scores.groupby(["protocol", "model", "months", "forecast"])["rmse_mm"].mean()
     levels = short.at(-1).displacement_mm[-7:, 0]
     expected = {"one-step run": np.diff(levels), "true multi-step": levels[1:] - levels[0]}
     for kind, errors in expected.items():
