@@ -9,6 +9,7 @@ import pandas as pd
 
 from slopecast.models.findings import some_of
 
+from .decisions import STOOD_DOWN_TO, Acknowledgement, decisions_in_force, stand_down_reason
 from .levels import LEVELS, RAISED, WARNING
 from .reasons import NO_READING, STANDS, TOO_FEW_READINGS, without_news
 
@@ -24,6 +25,10 @@ class StationStatus:
     # The latest level that was not `unknown`, if there was one.
     last_level: str
     reading_time: datetime
+    # The decision that applies to its raised level, or that stood it down.
+    acknowledgement: Acknowledgement | None = None
+    # Its next reading is overdue by the wall clock.
+    overdue: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,11 +44,13 @@ class SiteStatus:
     stations: list[StationStatus]
 
 
-def current_status(alerts: pd.DataFrame, now: datetime) -> SiteStatus:
+def current_status(
+    alerts: pd.DataFrame, now: datetime, acknowledgements: pd.DataFrame | None = None
+) -> SiteStatus:
     """What `alerts` says at `now`. An old reading leaves `warning` and `alarm` standing."""
     now = now.replace(tzinfo=None)
-    rows = alerts[alerts["date"] == alerts["date"].max()]
-    recorded, stale = _statuses(rows), (rows["stale_from"] <= now).tolist()
+    recorded = recorded_statuses(alerts, acknowledgements)
+    stale = (newest_rows(alerts)["stale_from"] <= now).tolist()
     stations = [
         _overdue(station) if is_stale else station
         for station, is_stale in zip(recorded, stale, strict=True)
@@ -57,6 +64,21 @@ def current_status(alerts: pd.DataFrame, now: datetime) -> SiteStatus:
         age = f"The newest reading is of {newest:%Y-%m-%d}, {(now - newest).days:,} days ago."
         reason = f"{age} {reason if level in RAISED else f'The last level was {last_level}.'}"
     return SiteStatus(level, reason, last_level, last_reason, all(stale), newest, stations)
+
+
+def recorded_statuses(
+    alerts: pd.DataFrame, acknowledgements: pd.DataFrame | None
+) -> list[StationStatus]:
+    """Each station's status by the record's own clock, after people's decisions."""
+    decisions = decisions_in_force(alerts, acknowledgements)
+    return [
+        _decided(status, decisions.get(status.station)) for status in _statuses(newest_rows(alerts))
+    ]
+
+
+def newest_rows(alerts: pd.DataFrame) -> pd.DataFrame:
+    """Each station's row for the last period."""
+    return alerts[alerts["date"] == alerts["date"].max()]
 
 
 def site_levels(alerts: pd.DataFrame) -> pd.DataFrame:
@@ -96,11 +118,21 @@ def _statuses(rows: pd.DataFrame) -> list[StationStatus]:
     return [StationStatus(*values) for values in zip(*columns, times, strict=True)]
 
 
+def _decided(station: StationStatus, decision: Acknowledgement | None) -> StationStatus:
+    if decision and decision.stand_down:
+        reason = stand_down_reason(decision)
+        station = replace(station, level=STOOD_DOWN_TO, last_level=STOOD_DOWN_TO, reason=reason)
+    return replace(station, acknowledgement=decision)
+
+
 def _overdue(station: StationStatus) -> StationStatus:
+    station = replace(station, overdue=True)
     silence = f"{NO_READING} {station.reading_time:%Y-%m-%d}."
+    if station.acknowledgement and station.acknowledgement.stand_down:
+        return replace(station, level="unknown", reason=f"{silence} {station.reason}")
     if (rank := LEVELS.index(station.level)) < WARNING:
         reason = f"{silence} Its last level was {station.last_level}."
-        return replace(station, level="unknown", reason=reason)
+        return replace(station, level="unknown", reason=reason, acknowledgement=None)
     if STANDS in station.reason:
         return station
     return replace(station, reason=without_news(silence, rank, station.reason))

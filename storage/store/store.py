@@ -1,11 +1,12 @@
 """A site's store: immutable objects, and a manifest, written last, that publishes them."""
 
 import json
+import logging
 import os
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +15,10 @@ from typing import Any
 import fsspec
 import pandas as pd
 from fsspec.implementations.local import LocalFileSystem
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic_core import to_json
 
+from slopecast.models.alerts.decisions import Acknowledgement
 from slopecast.storage.errors import InputError
 
 from . import lease
@@ -26,6 +29,8 @@ from .tables import SCHEMAS
 FORMAT_VERSION = 1
 LEASES = "leases"
 _OWNER_FILE = "owner.json"
+_DECISIONS = "acknowledgements"
+_DECISION = TypeAdapter(Acknowledgement)
 
 # The name of a stored object, which is a hash of its content.
 Ref = str
@@ -42,6 +47,13 @@ class Issue(BaseModel):
     version: str
     forecast: Ref
     inputs: Outputs
+
+
+class Failure(BaseModel):
+    """Why the last refresh failed."""
+
+    failed_at: datetime
+    reason: str
 
 
 class Manifest(BaseModel):
@@ -62,6 +74,7 @@ class Manifest(BaseModel):
     announced_levels: dict[str, str] = {}
     # What the sources looked like when the last refresh began, for the watcher.
     sources_signature: str = ""
+    failure: Failure | None = None
 
     def add(self, command: str, outputs: Outputs, keys_used: Ref) -> None:
         """Publish a command's outputs over any of the same names."""
@@ -186,6 +199,8 @@ class Store:
     def table(self, name: str) -> pd.DataFrame:
         """The latest published table of this name."""
         published = self.manifest().published
+        if name == _DECISIONS:
+            return self.acknowledgements()
         tables = sorted(table for table, ref in published.items() if ref.endswith(".parquet"))
         command = "study" if name.startswith("study") else "refresh"
         again = f"`slopecast {command}{f' --as-of {self.as_of}' if self.as_of else ''}`"
@@ -195,6 +210,27 @@ class Store:
         if not self.has(published[name]):
             raise InputError(f"The file of `{name}` was deleted from {self.url}. Run {again}.")
         return self.get(published[name])
+
+    def failure(self) -> Failure | None:
+        """Why the last refresh failed, if it did. The next one that finishes clears it."""
+        return self.manifest().failure
+
+    def acknowledge(self, decision: Acknowledgement) -> None:
+        """Keep a decision for good. Each has a file of its own, so it needs no lock."""
+        name = f"{decision.acknowledged_at:%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:8]}"
+        content = to_json(decision, indent=1, inf_nan_mode="strings")
+        self.write(f"{_DECISIONS}/{name}.json", content)
+
+    def acknowledgements(self) -> pd.DataFrame:
+        """Every decision, oldest first. A replay knows none, since none was taken on its levels."""
+        rows = []
+        paths = [] if self.as_of else self.files.find(self.path(_DECISIONS))
+        for path in sorted(path for path in paths if path.endswith(".json")):
+            try:
+                rows.append(asdict(_DECISION.validate_json(self.files.cat_file(path))))
+            except ValidationError:
+                logging.getLogger(__name__).warning("%s is damaged, and is not used.", path)
+        return pd.DataFrame(rows, columns=list(SCHEMAS[_DECISIONS].columns))
 
     def read(self, name: str) -> bytes:
         """The content of a file, by its path within the store."""

@@ -202,6 +202,20 @@ SCHEMAS = {
         }
         | _FAILURE_WINDOW,
     ),
+    "acknowledgements": Schema(
+        "People's [decisions](notifications.md#acknowledging-a-level) on raised levels, oldest "
+        "first. `acknowledge` writes it.",
+        {
+            **_STATION,
+            "level": Column("text", "The level that was acknowledged."),
+            "by": Column("text", "Who decided."),
+            "note": Column("text", "Why."),
+            "acknowledged_at": Column("time", "When, in UTC."),
+            "stand_down": Column("boolean", "The level was lowered until new evidence raises it."),
+            "reading_time": Column("time", "The time of the station's newest reading then."),
+            "displacement_mm": Column("number", "The displacement at that reading.", "mm"),
+        },
+    ),
     "forecast": Schema(
         "Each model's [forecast](forecast.md) from the latest origin. `refresh` writes it.",
         _FORECAST,
