@@ -14,7 +14,12 @@ from slopecast.tasks.forecast.issue import explain_forecast, score, verify
 from slopecast.tasks.forecast.members import preload_models
 from slopecast.tasks.forecast.scenarios import run_scenarios
 from slopecast.tasks.ingest import align, fetch
-from slopecast.tasks.reports.run import report_forecast, report_metrics, report_validation
+from slopecast.tasks.reports.run import (
+    report_bulletin,
+    report_forecast,
+    report_metrics,
+    report_validation,
+)
 from slopecast.tasks.runtime.events import REFRESH_FAILED, announce
 
 from .parameters import AsOf, SitePath, WaitForRest, open_run
@@ -40,9 +45,7 @@ def refresh(site: SitePath, as_of: AsOf = None, wait_for_rest: WaitForRest = Fal
         if readings.table != store.manifest().published.get("readings"):
             preload_models(settings)
         raised = raise_alerts(store, readings.table, settings.step, readings.clock, settings.alerts)
-        if publish.publish_alerts(store, settings, raised, readings.table):
-            # Should training fail, the bulletin must not go on showing the old level.
-            publish.show_bulletin(store, publish.with_bulletin(store, settings, readings, raised))
+        publish.publish_alerts(store, settings, raised, readings)
 
         prepared = pipeline.align_with_drivers(store, settings, readings, settings.step)
         record, models = prepared.record, settings.training.members
@@ -58,6 +61,7 @@ def refresh(site: SitePath, as_of: AsOf = None, wait_for_rest: WaitForRest = Fal
         results = readings, alerts, prepared, components, issued, scores, explanations, scenarios
         outputs = publish.with_bulletin(store, settings, *results, verification)
         publish.publish_refresh(store, settings, outputs, issues, signature)
+    report_bulletin(store, settings)
     report_validation(store, settings, outputs)
     report_metrics(store, settings, outputs)
     report_forecast(store, settings, outputs)

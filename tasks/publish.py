@@ -12,7 +12,9 @@ from slopecast.storage.site.file import Site
 from slopecast.storage.store.store import Issue, Outputs, Ref, Store
 
 from .alerts.levels import Alerts
-from .reports.bulletin.write import write_bulletin
+from .pipeline import Readings
+from .reports.bulletin.draw import draw_bulletin
+from .reports.pages import rewrite_pages
 from .runtime.events import ALERT_CHANGED, DATA_STALE, FORECAST_ISSUED, announce
 from .runtime.stage import TASK_OPTIONS, ChecksRef, FindingsRef, PublishedRef, refs_of_type
 
@@ -36,28 +38,23 @@ def collect_outputs(store: Store, *results: object) -> Outputs:
 
 
 @task(name="publish-alerts", **TASK_OPTIONS)
-def publish_alerts(store: Store, site: Site, raised: Alerts, readings: Ref) -> bool:
-    """Publish new alerts ahead of any training. Returns whether a level rose to watch or above."""
+def publish_alerts(store: Store, site: Site, raised: Alerts, readings: Readings) -> None:
+    """Publish new alerts ahead of any training, with all that the bulletin needs beside them."""
     if store.as_of:
-        return False
+        return
     if store.manifest().raised_alerts != raised.alerts:
         with store.editing() as manifest:
-            manifest.published.update(refs_of_type(PublishedRef, [raised]))
+            manifest.published |= collect_outputs(store, readings, raised)
             manifest.raised_alerts = raised.alerts
+        rewrite_pages(store, datetime.now(UTC))
     # The forecast may yet add to a level, so a fall is not certain until the end of the run.
-    return _announce_levels(store, site, readings, only_rises=True)
+    _announce_levels(store, site, readings.table, only_rises=True)
 
 
 def with_bulletin(store: Store, site: Site, *results: object) -> Outputs:
-    """All that these stages' results publish, and the bulletin that is written from it."""
+    """All that these stages' results publish, and the bulletin's charts that are drawn from it."""
     outputs = collect_outputs(store, *results)
-    previous = _previous_refresh(store, outputs)
-    return outputs | {"bulletin": write_bulletin(store, site, outputs, previous, datetime.now(UTC))}
-
-
-def show_bulletin(store: Store, outputs: Outputs) -> None:
-    """Copy the bulletin among these outputs to where people open it."""
-    store.write(store.bulletin_name, store.get(outputs["bulletin"]))
+    return outputs | {"bulletin": draw_bulletin(store, site.step, outputs)}
 
 
 def issues_including(store: Store, forecast: Ref, provenance: Outputs) -> list[Issue]:
@@ -95,7 +92,7 @@ def publish_refresh(
         manifest.issues = issues
         manifest.refreshes = [previous, outputs] if previous else [outputs]
         manifest.sources_signature = sources_signature
-    show_bulletin(store, outputs)
+    rewrite_pages(store, datetime.now(UTC))
     if store.as_of:
         return
     for issue in new_issues:

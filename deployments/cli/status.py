@@ -7,12 +7,11 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from slopecast.models.alerts.status import current_status
-from slopecast.models.findings import unused_readings
 from slopecast.storage.errors import InputError
 from slopecast.storage.site.file import open_site, site_file
 from slopecast.storage.sources import landing
-from slopecast.tasks.reports.wording import age
+from slopecast.tasks.reports.situation import Situation
+from slopecast.tasks.reports.wording import age, utc
 
 from .terminal import require_server
 
@@ -37,30 +36,26 @@ def status_table(paths: Sequence[Path]) -> str:
 
 
 def _site_status(path: Path, now: datetime) -> tuple[dict[str, str], str]:
-    site, store = open_site(path)
-    manifest = store.manifest()
-    if "alerts" not in manifest.published:
-        return {"Site": site.name, "Level": "unknown"}, "It has not been refreshed yet."
-    status = current_status(store.table("alerts"), now)
-    refreshed = manifest.published_at.get("refresh")
-    sources = landing.locations(site, site_file(path))
-    changed = landing.joint_signature(sources) != manifest.sources_signature
-    level = status.level
-    if status.stale:
-        level += f" (last: {status.last_level})" if level == "unknown" else " (overdue)"
-    row = {
-        "Site": site.name,
-        "Level": level,
-        "Newest reading": f"{status.reading_time:%Y-%m-%d} ({age(status.reading_time, now)})",
-        "Last refresh": f"{refreshed:%Y-%m-%d %H:%M} UTC" if refreshed else "never finished",
-        "Sources": "changed since" if changed else "unchanged",
-    }
-    unused = unused_readings(store.table("findings")) if "findings" in manifest.published else []
-    return row, "\n  Not used: ".join([status.reason, *unused])
+    settings, store = open_site(path)
+    site = Situation(store, now, store.manifest())
+    row = {"Site": settings.name, "Level": site.level}
+    if site.manifest.failure:
+        row["Level"] += " (refresh failed)"
+    if status := site.status:
+        refreshed = site.manifest.published_at.get("refresh")
+        sources = landing.locations(settings, site_file(path))
+        changed = landing.joint_signature(sources) != site.manifest.sources_signature
+        row["Level"] += " (overdue)" if status.stale else ""
+        row |= {
+            "Newest reading": f"{status.reading_time:%Y-%m-%d} ({age(status.reading_time, now)})",
+            "Last refresh": utc(refreshed) if refreshed else "never finished",
+            "Sources": "changed since" if changed else "unchanged",
+        }
+    return row, "\n  ".join([site.reason, *(f"{title}: {text}" for title, text in site.notices)])
 
 
 def _add_last_runs(rows: list[dict[str, str]]) -> None:
-    """A failed run leaves the store as it was, so only the server knows of it."""
+    """Only the server knows of a run that is late, or still going."""
     from prefect.client.orchestration import get_client
     from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterName
     from prefect.client.schemas.sorting import FlowRunSort

@@ -1,37 +1,30 @@
 """What a command prints when it has finished."""
 
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 from slopecast.models.evaluation.scoring import metrics_table
-from slopecast.models.findings import unused_readings
-from slopecast.models.forecasters.registry import ISSUED
 from slopecast.storage.site.file import open_site
+from slopecast.storage.store.links import page_address
+from slopecast.tasks.reports.bulletin.stations import forecast_in_words, station_facts
+from slopecast.tasks.reports.situation import Situation
+from slopecast.tasks.reports.wording import moment
 
 
 def refresh_summary(path: Path, as_of: date | None) -> str:
-    """Each station's level and farthest forecast, what was left out, and the bulletin's path."""
-    site, store = open_site(path, as_of)
-    forecast = store.table("forecast")
-    issued = forecast[forecast["model"] == ISSUED]
-    farthest = issued[issued["horizon"] == site.horizon]
-    ranges = {
-        row.station: f"{row.displacement_mm:.1f} mm on {row.date:%Y-%m-%d} "
-        f"(80%: {row.lower_80_mm:.1f} to {row.upper_80_mm:.1f})"
-        for row in farthest.itertuples()
-    }
-    latest = store.table("alerts").groupby("station", observed=True).tail(1)
-    lines = [
-        f"  {row.station}: {row.level}, last read on {row.reading_time:%Y-%m-%d}; "
-        f"forecast {ranges.get(row.station, 'not made')}"
-        for row in latest.itertuples()
+    """The level, each station's farthest forecast, what was left out, and the bulletin's link."""
+    store = open_site(path, as_of)[1]
+    site = Situation.of(store, datetime.now(UTC))
+    lines = [site.reason, f"Action: {site.action}"]
+    lines += [
+        f"{station['name']}: {station['status'].level}, last read on "
+        f"{moment(station['status'].reading_time)}; forecast {forecast_in_words(station)}"
+        for station in station_facts(site)
     ]
-    findings = store.table("findings")
-    errors = findings.query("severity == 'error'")["message"]
-    lines += [f"  Missing input: {message}" for message in errors]
-    lines += [f"  Not used: {message}" for message in unused_readings(findings)]
-    title = f"{site.name} (synthetic data)" if site.synthetic else site.name
-    return "\n".join([title, *lines, f"  Bulletin: {store.url}/{store.bulletin_name}"])
+    lines += [f"{title}: {text}" for title, text in site.notices]
+    lines.append(f"Bulletin: {page_address(store, store.bulletin_name)}")
+    # A terminal may lack the true minus sign.
+    return "\n  ".join([f"{site.title}: {site.level}", *lines]).replace("−", "-")
 
 
 def backtest_summary(path: Path) -> str:

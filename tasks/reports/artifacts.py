@@ -1,15 +1,24 @@
 """Prefect artifacts, made from values that Prefect cannot take as they are."""
 
-import base64
 import hashlib
 import json
 import re
 
 import pandas as pd
-from prefect.artifacts import create_image_artifact, create_markdown_artifact, create_table_artifact
+from prefect.artifacts import create_markdown_artifact, create_table_artifact
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.actions import ArtifactUpdate
+from prefect.client.schemas.filters import (
+    ArtifactFilter,
+    ArtifactFilterFlowRunId,
+    ArtifactFilterKey,
+)
+from prefect.runtime import flow_run
 
 from slopecast.storage.site.file import Site
 from slopecast.storage.store.store import Store
+
+from .markdown import escape
 
 _LONGEST_TABLE = 2000
 
@@ -33,21 +42,23 @@ def slug(text: str) -> str:
     return f"{plain}-{hashlib.sha256(text.encode()).hexdigest()[:6]}".lstrip("-")
 
 
-def escape(text: object) -> str:
-    """Keep a user's text from acting as Markdown or HTML."""
-    line = " ".join(str(text).split())
-    return re.sub(r"[\\`*_\[\]<>&|~#!@]|(?<=\w):(?=/)", lambda mark: f"&#{ord(mark[0])};", line)
-
-
-def markdown_table(table: pd.DataFrame) -> str:
-    """A table in Markdown, with every cell escaped."""
-    rows = [table.columns, ["---"] * table.shape[1], *table.fillna("").itertuples(index=False)]
-    return "\n".join(f"| {' | '.join(map(escape, row))} |" for row in rows)
-
-
 def markdown_artifact(key: str, markdown: str, description: str) -> None:
     """Show Markdown on the run's page. The caller escapes any user's text in it."""
     create_markdown_artifact(markdown, slug(key), escape(description))
+
+
+def replace_markdown_artifact(key: str, markdown: str, description: str) -> None:
+    """`markdown_artifact`, in the place of any that this run has shown under the key."""
+    of_this_run = ArtifactFilter(
+        key=ArtifactFilterKey(any_=[slug(key)]),
+        flow_run_id=ArtifactFilterFlowRunId(any_=[flow_run.id]),
+    )
+    with get_client(sync_client=True) as client:
+        if shown := client.read_artifacts(artifact_filter=of_this_run, limit=1):
+            update = ArtifactUpdate(data=markdown, description=escape(description))
+            client.update_artifact(shown[0].id, update)
+        else:
+            markdown_artifact(key, markdown, description)
 
 
 def table_artifact(key: str, table: pd.DataFrame, description: str) -> None:
@@ -58,9 +69,3 @@ def table_artifact(key: str, table: pd.DataFrame, description: str) -> None:
     dates = {name: shown[name].dt.strftime("%Y-%m-%d") for name in shown.select_dtypes("datetime")}
     rows = json.loads(shown.assign(**dates).to_json(orient="records", double_precision=3))
     create_table_artifact(rows, slug(key), escape(description))
-
-
-def image_artifact(key: str, png: bytes, description: str) -> None:
-    """Show a picture on the run's page. It is embedded, so the UI loads nothing."""
-    address = f"data:image/png;base64,{base64.b64encode(png).decode()}"
-    create_image_artifact(address, slug(key), escape(description))

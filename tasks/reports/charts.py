@@ -1,6 +1,7 @@
 """The look that all charts share. Import this inside a stage: matplotlib is slow to load."""
 
 import io
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -30,7 +31,12 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.titlelocation": "left",
     "date.converter": "concise",
-    "font.family": ["DejaVu Sans", *(font for font in _CHINESE_FONTS if font in _INSTALLED)],
+    "font.family": [
+        "DejaVu Sans",
+        *(font for font in _CHINESE_FONTS if font in _INSTALLED),
+        "sans-serif",
+    ],
+    "font.sans-serif": ["DejaVu Sans"],
     "font.size": 9,
     "grid.color": "#E6E6E6",
     "legend.frameon": False,
@@ -72,8 +78,11 @@ def png(chart: Figure, dpi: int = 110) -> bytes:
 def svg(chart: Figure) -> str:
     """An `<svg>` element, to be placed in a page."""
     buffer = io.StringIO()
-    chart.savefig(
-        buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    )
+    with warnings.catch_warnings():
+        # matplotlib only measures the text. The browser draws it, with fonts of its own.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        chart.savefig(
+            buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        )
     document = buffer.getvalue()
     return document[document.index("<svg") :]

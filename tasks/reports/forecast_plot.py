@@ -1,49 +1,55 @@
 """The forecast at a glance, for the Prefect UI."""
 
-import math
-
 import pandas as pd
 
-from slopecast.models.forecasters.registry import ISSUED
+from slopecast.models.record.screening import ACCEPTED
 
-_MOST_STATIONS = 12
-_HORIZONS_OF_PAST = 5
+from .overtaken import current_forecast
+from .situation import worst_first
+
+_MOST_STATIONS = 8
+_HORIZONS_OF_PAST = 4
+_MOST_MARKERS, _MOST_VERTICES = 80, 1500
+# The UI's column of text is this wide, so the labels keep their size in it.
+_WIDTH_IN = 5.6
 
 
-def forecast_plot(aligned: pd.DataFrame, forecast: pd.DataFrame, title: str) -> bytes:
-    """A PNG of the fastest stations' recent displacement and forecast fans."""
+def forecast_plot(readings: pd.DataFrame, alerts: pd.DataFrame, forecast: pd.DataFrame) -> str:
+    """An SVG of the worst stations' readings, up to the newest, and the forecasts that stand."""
     from . import charts
 
-    issued = forecast[forecast["model"] == ISSUED]
-    # The fastest stations are those that matter most.
-    moving = issued.groupby("station")["displacement_mm"].agg(lambda mm: mm.iloc[-1] - mm.iloc[0])
-    stations = sorted(moving.nlargest(_MOST_STATIONS).index)
-    if len(moving) > _MOST_STATIONS:
-        title += f": the {_MOST_STATIONS} fastest of {len(moving)} stations"
-    columns = min(len(stations), 3)
-    rows = math.ceil(len(stations) / columns)
-    size = 2 + 3.2 * columns, 0.6 + 2.8 * rows
+    standing, withheld = current_forecast(forecast, alerts)
+    ranked = worst_first(alerts)
+    stations = ranked[:_MOST_STATIONS]
+    origin = forecast["origin"].max()
+    since = origin - _HORIZONS_OF_PAST * (forecast["date"].max() - origin)
+    recent = readings[(readings["status"] == ACCEPTED) & (readings["date"] >= since)]
     with charts.styled():
-        chart, grid = charts.figure(rows, columns, size=size, squeeze=False)
-        for axes, station in zip(grid.flat, stations, strict=False):
-            future = issued[issued["station"] == station]
-            past = aligned[aligned["station"] == station].tail(
-                _HORIZONS_OF_PAST * max(len(future), 6)
-            )
+        size = _WIDTH_IN, 0.5 + 2.1 * len(stations)
+        chart, grid = charts.figure(len(stations), size=size, squeeze=False)
+        for axes, station in zip(grid.flat, stations, strict=True):
+            past = recent[recent["station"] == station]
+            past = past[:: -(1 + len(past) // _MOST_VERTICES)]
+            marks = ".-" if len(past) <= _MOST_MARKERS else "-"
             axes.plot(
-                "date", "displacement_mm", ".-", data=past, color=charts.INK, label="Readings"
+                past["date"], past["displacement_mm"], marks, color=charts.INK, label="Readings"
             )
-            axes.plot(
-                "date", "displacement_mm", ".-", data=future, color=charts.BLUE, label="Forecast"
-            )
-            for level, alpha in (80, 0.35), (95, 0.15):
-                bounds = future[f"lower_{level}_mm"], future[f"upper_{level}_mm"]
-                style = {"color": charts.BLUE, "alpha": alpha, "linewidth": 0}
-                axes.fill_between(future["date"], *bounds, label=f"{level}% interval", **style)
+            if len(future := standing[standing["station"] == station]):
+                dates = future["date"]
+                axes.plot(
+                    dates, future["displacement_mm"], ".-", color=charts.BLUE, label="Forecast"
+                )
+                for level, alpha in (80, 0.35), (95, 0.15):
+                    bounds = future[f"lower_{level}_mm"], future[f"upper_{level}_mm"]
+                    style = {"color": charts.BLUE, "alpha": alpha, "linewidth": 0}
+                    axes.fill_between(dates, *bounds, label=f"{level}% range", **style)
             charts.few_dates(axes)
-            axes.set(title=station, ylabel="Displacement (mm)")
-        for unused in grid.flat[len(stations) :]:
-            unused.remove()
-        chart.legend(*grid.flat[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
-        chart.suptitle(title)
-        return charts.png(chart)
+            title = station + (": forecast withheld" if station in withheld else "")
+            axes.set(title=title, ylabel="Displacement (mm)")
+        keys = max(
+            (axes.get_legend_handles_labels() for axes in grid.flat), key=lambda key: len(key[0])
+        )
+        chart.legend(*keys, loc="outside lower center", ncols=4)
+        if len(ranked) > len(stations):
+            chart.suptitle(f"The {len(stations)} most urgent of {len(ranked)} stations")
+        return charts.svg(chart)

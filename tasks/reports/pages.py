@@ -1,26 +1,49 @@
-"""The one Jinja environment. All that is put into a page is escaped, unless it is marked safe."""
+"""The bulletin and the index, written from the store alone and judged by the clock.
 
-from typing import Any
+They need no site file, run or lock, and draw no chart with matplotlib, so a server can make them
+for each request.
+"""
 
-import jinja2
+from collections.abc import Callable
+from datetime import datetime
 
-from slopecast.models.alerts.levels import LEVELS
+from slopecast.storage.store.store import Store
 
-from .wording import age, count, moment
+from .bulletin.page import render_bulletin
+from .index import known_sites
+from .rendering import render_page
+from .situation import Situation
 
-# Each of these packages keeps its own pages in `templates/`.
-_PACKAGES = "slopecast.tasks.reports.bulletin", "slopecast.tasks.study"
-_ENVIRONMENT = jinja2.Environment(
-    loader=jinja2.ChoiceLoader([jinja2.PackageLoader(package) for package in _PACKAGES]),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_ENVIRONMENT.filters |= {"moment": moment, "age": age, "counted": count}
-_ENVIRONMENT.globals["LEVELS"] = LEVELS
+_MOST_REWRITES = 3
 
 
-def render_page(template: str, **values: Any) -> str:
-    """The HTML of the template with this file name."""
-    return _ENVIRONMENT.get_template(template).render(**values)
+def bulletin_page(store: Store, now: datetime) -> str:
+    """The site's bulletin as it reads at `now`, which is in UTC."""
+    return render_bulletin(Situation.of(store, now))
+
+
+def index_page(root_url: str, now: datetime) -> str:
+    """The index of the store at this address, as it reads at `now`."""
+    return render_page("index.html", sites=known_sites(root_url, now), now=now)
+
+
+def rewrite_pages(store: Store, now: datetime) -> None:
+    """Bring the site's bulletin and the index up to date. A replay has only its bulletin."""
+    _keep_current(store, store.bulletin_name, lambda: bulletin_page(store, now))
+    if not store.as_of:
+        rewrite_index(store.url.rpartition("/")[0], now)
+
+
+def rewrite_index(root_url: str, now: datetime) -> None:
+    """Bring the index of the store at this address up to date."""
+    _keep_current(Store(root_url), "index.html", lambda: index_page(root_url, now))
+
+
+def _keep_current(store: Store, name: str, render: Callable[[], str]) -> None:
+    """Writers hold no lock, so each looks again, lest it has covered a newer page with its own."""
+    written = ""
+    for _ in range(_MOST_REWRITES):
+        if (page := render()) == written:
+            return
+        store.write(name, page.encode())
+        written = page

@@ -1,10 +1,11 @@
 """What a run shows in the Prefect UI and in its log."""
 
 import logging
+from datetime import UTC, datetime
 
 from prefect import get_run_logger, task
 
-from slopecast.models.forecasters.registry import ISSUED
+from slopecast.models.findings import some_of
 from slopecast.storage.site.file import Site
 from slopecast.storage.store.objects import Blob
 from slopecast.storage.store.store import Outputs, Ref, Store
@@ -13,14 +14,16 @@ from slopecast.tasks.runtime.workers import in_worker
 
 from .artifacts import (
     artifact_key,
-    escape,
-    image_artifact,
     markdown_artifact,
-    markdown_table,
+    replace_markdown_artifact,
     run_title,
     table_artifact,
 )
+from .bulletin.summary import bulletin_summary
 from .forecast_plot import forecast_plot
+from .markdown import escape, markdown_table, picture
+from .overtaken import current_forecast
+from .situation import Situation
 
 _LOG_LEVELS = {"error": logging.ERROR, "warning": logging.WARNING, "note": logging.INFO}
 
@@ -52,24 +55,42 @@ def report_metrics(store: Store, site: Site, outputs: Outputs) -> None:
     )
 
 
+@task(name="report-bulletin", **TASK_OPTIONS)
+def report_bulletin(store: Store, site: Site) -> None:
+    """Show the bulletin's first screen and its link. A second call updates the artifact."""
+    situation = Situation.of(store, datetime.now(UTC))
+    replace_markdown_artifact(
+        artifact_key(site, store, "bulletin"),
+        bulletin_summary(situation),
+        f"{situation.level.capitalize()}: the bulletin of {run_title(site, store)}",
+    )
+
+
 @task(name="report-forecast", **TASK_OPTIONS)
 def report_forecast(store: Store, site: Site, outputs: Outputs) -> None:
-    """Show the issued forecast as a table and a plot."""
-    forecast = store.get(outputs["forecast"])
-    issued = forecast[forecast["model"] == ISSUED].drop(columns="model")
-    if issued.empty:
+    """Show what stands of the issued forecast as a table and a plot."""
+    rows, withheld = current_forecast(store.get(outputs["forecast"]), store.get(outputs["alerts"]))
+    if rows.empty and not withheld:
         get_run_logger().warning(
             "No forecast: that takes a station that is still read, with two closed periods."
         )
         return
     title = f"Forecast for {run_title(site, store)}"
-    table_artifact(artifact_key(site, store, "forecast"), issued, title)
-    plot = plot_forecast(store, outputs["aligned"], outputs["forecast"], title)
-    image_artifact(artifact_key(site, store, "forecast-plot"), store.get(plot), title)
+    if len(rows):
+        left_out = f". Withheld: {some_of(list(withheld))}" if withheld else ""
+        shown = rows.drop(columns=["model", "start_mm", "start_time"])
+        table_artifact(artifact_key(site, store, "forecast"), shown, title + left_out)
+    plot = plot_forecast(store, outputs["readings"], outputs["alerts"], outputs["forecast"])
+    parts = [
+        f"## {escape(title)}",
+        *(f"**Withheld at {escape(name)}.** {escape(why)}" for name, why in withheld.items()),
+        picture(store.get(plot), "image/svg+xml", title),
+    ]
+    markdown_artifact(artifact_key(site, store, "forecast-plot"), "\n\n".join(parts), title)
 
 
 @stage
-def plot_forecast(store: Store, aligned: Ref, forecast: Ref, title: str) -> Ref:
-    """Each station's recent displacement and its forecast fan."""
-    drawing = in_worker(forecast_plot, store.get(aligned), store.get(forecast), title)
-    return store.put(Blob(drawing.result(), "png"))
+def plot_forecast(store: Store, readings: Ref, alerts: Ref, forecast: Ref) -> Ref:
+    """Each station's recent readings and its forecast fan."""
+    tables = map(store.get, (readings, alerts, forecast))
+    return store.put(Blob(in_worker(forecast_plot, *tables).result().encode(), "svg"))

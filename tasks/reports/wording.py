@@ -32,6 +32,11 @@ def moment(time: Any) -> str:
     return f"{time:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
 
 
+def utc(time: datetime) -> str:
+    """A time of the wall clock, which is kept in UTC."""
+    return f"{time:%Y-%m-%d %H:%M} UTC"
+
+
 def age(time: datetime, now: datetime) -> str:
     """How many calendar days ago, in words."""
     days = (now.date() - time.date()).days
@@ -53,9 +58,9 @@ def percent(share: float) -> str:
     return BLANK if pd.isna(share) else f"{share:z.0%}".replace("-", "−")
 
 
-def chance(probability: float | None) -> str:
+def chance(probability: float) -> str:
     """No forecast is certain, so the ends of the scale are not written as 0% and 100%."""
-    if probability is None:
+    if pd.isna(probability):
         return BLANK
     return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else percent(probability)
 

@@ -1,4 +1,4 @@
-"""A study's report: one self-contained page, and the same content as Prefect artifacts."""
+"""A study's report: one self-contained page, and the same content as a Prefect artifact."""
 
 import base64
 from collections.abc import Mapping
@@ -11,15 +11,11 @@ from prefect import task
 from slopecast import __version__
 from slopecast.models.studies.papers import study_of
 from slopecast.models.studies.result import Figure, Result, Table
+from slopecast.storage.store.links import page_address
 from slopecast.storage.store.store import Store
-from slopecast.tasks.reports.artifacts import (
-    escape,
-    image_artifact,
-    markdown_artifact,
-    slug,
-    table_artifact,
-)
-from slopecast.tasks.reports.pages import render_page
+from slopecast.tasks.reports.artifacts import markdown_artifact, slug
+from slopecast.tasks.reports.markdown import Link, escape, markdown_table, picture
+from slopecast.tasks.reports.rendering import render_page
 from slopecast.tasks.runtime.stage import TASK_OPTIONS
 
 from .run import StudyRun
@@ -39,9 +35,8 @@ def report_study(store: Store, run: StudyRun) -> str:
     }
     name = report_name(run)
     store.write(name, render(run, pictures).encode())
-    path = f"{store.url}/{name}"
-    _create_artifacts(run, pictures, path)
-    return path
+    _create_artifact(run, pictures, page_address(store, name))
+    return f"{store.url}/{name}"
 
 
 def report_name(run: StudyRun) -> str:
@@ -73,19 +68,19 @@ def _tables(result: Result) -> list[Table]:
     return [Table("scores", caption, result.scores)] * bool(len(result.scores)) + [*result.tables]
 
 
-def _create_artifacts(run: StudyRun, pictures: Mapping[Figure, bytes], path: str) -> None:
+def _create_artifact(run: StudyRun, pictures: Mapping[Figure, bytes], address: str) -> None:
+    """One artifact holds it all: the UI shows cards in no order, and would bury a summary."""
     key = f"{run.site.name}-{run.paper}-{run.subject.station}{'-quick' * run.subject.quick}"
-    lines = [f"# {escape(run.title)}", f"Report: {escape(path)}"]
+    lines = [f"# {escape(run.title)}", f"**{Link('Open the report', address)}**"]
     for experiment, result in run.results.items():
         notes = [f"Not run: {result.not_run}"] if result.not_run else result.notes
         lines += [f"## {escape(experiment.title)}", *map(escape, notes)]
         for table in _tables(result):
             if table.shown:
-                description = f"{run.title}. {table.caption}"
-                table_artifact(f"{key}-{experiment.name}-{table.name}", table.rows, description)
+                cells = table.rows.astype(object).map(_cell).rename(columns=_heading)
+                lines += [escape(table.caption), markdown_table(cells)]
         for figure in result.figures:
-            name = f"{key}-{experiment.name}-{figure.name}-figure"
-            image_artifact(name, pictures[figure], f"{run.title}. {figure.caption}")
+            lines += [picture(pictures[figure], "image/png", figure.name), escape(figure.caption)]
     markdown_artifact(key, "\n\n".join(lines), study_of(run.paper).title)
 
 

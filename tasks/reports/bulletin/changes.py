@@ -1,25 +1,28 @@
-"""What changed since the last refresh that had other data."""
+"""What changed since the last refresh that finished."""
 
 from collections.abc import Iterator
 
 from slopecast.models.alerts.levels import LEVELS
 from slopecast.models.findings import some_of
+from slopecast.tasks.reports.overtaken import current_forecast
+from slopecast.tasks.reports.published import Published
 from slopecast.tasks.reports.wording import count, day, millimetres
-
-from .published import Published
 
 
 def changes(now: Published, before: Published) -> list[str]:
     """A sentence for each change in levels, readings, the forecast and the findings."""
     if before.get("alerts") is None:
         return ["This is the first bulletin, so there is none to compare it with."]
-    return [
-        *_levels(now, before),
+    levels = list(_levels(now, before))
+    others = [
         *_readings(now, before),
         *_surprises(now, before),
         *_forecast(now, before),
         *_findings(now, before),
     ]
+    if not levels and not others:
+        return ["Nothing has changed: there is no new reading, level or forecast."]
+    return (levels or ["No station changed its level."]) + others
 
 
 def _levels(now: Published, before: Published) -> Iterator[str]:
@@ -30,8 +33,6 @@ def _levels(now: Published, before: Published) -> Iterator[str]:
             moves.setdefault((level, earlier), []).append(station)
     for level, earlier in sorted(moves, key=lambda move: -LEVELS.index(move[0])):
         yield f"{some_of(moves[level, earlier])}: from {earlier} to {level}."
-    if not moves:
-        yield "No station changed its level."
 
     # A level may have come and gone between two refreshes.
     alerts = now.rows("alerts")
@@ -56,20 +57,29 @@ def _readings(now: Published, before: Published) -> Iterator[str]:
 
 def _surprises(now: Published, before: Published) -> Iterator[str]:
     forecast, aligned = before.rows("forecast", model="issued"), now.rows("aligned")
-    if forecast.empty or aligned.empty:
+    if forecast.empty:
         return
-    observed = aligned[["station", "date", "displacement_mm"]].dropna()
-    cases = forecast.merge(observed, on=["station", "date"], suffixes=("_forecast", ""))
+    already, overtaken = (
+        current_forecast(forecast, run.rows("alerts")).withheld for run in (before, now)
+    )
+    cases = forecast[:0]
+    if len(aligned):
+        observed = aligned[["station", "date", "displacement_mm"]].dropna()
+        cases = forecast.merge(observed, on=["station", "date"], suffixes=("_forecast", ""))
     cases = cases.groupby("station").tail(1)
     inside = cases["displacement_mm"].between(cases["lower_95_mm"], cases["upper_95_mm"])
-    if not inside.all():
-        yield f"Outside the last forecast's 95% range: {some_of(list(cases['station'][~inside]))}."
-    elif len(cases):
+    outside = list(cases["station"][~inside])
+    if outside:
+        yield f"Outside the last forecast's 95% range: {some_of(outside)}."
+    if newly := [name for name in overtaken if name not in (*already, *outside)]:
+        yield f"Readings have overtaken the last forecast at {some_of(newly)}."
+    if len(cases) and not outside and not overtaken:
         yield "Every station that was read lies within the last forecast's 95% range."
 
 
 def _forecast(now: Published, before: Published) -> Iterator[str]:
-    new, old = (run.rows("forecast", model="issued") for run in (now, before))
+    new = current_forecast(now.rows("forecast"), now.rows("alerts")).rows
+    old = before.rows("forecast", model="issued")
     if new.empty or old.empty:
         return
     both = new.merge(old, on=["station", "date"], suffixes=("", "_before"))

@@ -28,6 +28,8 @@ class Chart:
 
     def __init__(self, title: str, heights_in: list[float], caption: str = "") -> None:
         self.title, self.caption = title, caption
+        # The page leaves such a chart out once readings have overtaken the forecast.
+        self.shows_forecast = False
         self.keys: list[dict[str, Any]] = []
         height = sum(heights_in) + _MARGINS_IN["top"] + _MARGINS_IN["bottom"]
         margins = {
@@ -71,7 +73,8 @@ class Chart:
             charts.few_dates(self.panels[-1])
         # Several charts share a page, on which an id must be unique.
         svg = re.sub(r'<g id="[^"]*"', "<g", charts.svg(self.canvas))
-        return {"title": self.title, "caption": self.caption, "keys": self.keys, "svg": svg}
+        words = {"title": self.title, "caption": self.caption, "keys": self.keys}
+        return words | {"shows_forecast": self.shows_forecast, "svg": svg}
 
 
 def few_ticks(panel: Any, most: int) -> None:

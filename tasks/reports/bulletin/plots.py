@@ -22,23 +22,27 @@ from slopecast.tasks.reports.charts import (
     SKY,
     styled,
 )
+from slopecast.tasks.reports.published import Published
 from slopecast.tasks.reports.wording import label, millimetres
 
 from .drawing import LEVEL_COLOURS, Chart, bars, few_ticks, period_edges
-from .published import Published
 
 _RECENT_PERIODS: dict[Step, int] = {"month": 36, "week": 78, "day": 120}
 _DASHES = [(4, 1.5), (1.2, 1.2), (6, 1.5, 1.2, 1.5), (2.5, 2.5), (8, 2)]
 _MOST_MARKERS = 80
+# Branch weights that never shift by this much would be drawn as solid blocks, which say nothing.
+_LEAST_SHIFT_OF_WEIGHT = 0.05
 
 
 class StationPlots:
     """The charts of one station."""
 
-    def __init__(self, published: Published, station: str, step: Step) -> None:
+    def __init__(
+        self, published: Published, station: str, step: Step, forecast_stands: bool
+    ) -> None:
         self.published, self.station, self.step = published, station, step
         self.alerts = published.rows("alerts", station=station)
-        self.forecast = published.issued("forecast", station)
+        self.forecast = published.issued("forecast", station) if forecast_stands else pd.DataFrame()
         self.readings = self.alerts.drop_duplicates("reading_time")
         self.recent = max(_RECENT_PERIODS[step], 3 * len(self.forecast))
 
@@ -62,6 +66,7 @@ class StationPlots:
         panel = chart.panels[0]
         self._readings(chart, readings)
         if len(self.forecast):
+            chart.shows_forecast = True
             fan = self._from_origin(self.forecast)
             chart.line(panel, fan["date"], fan["displacement_mm"], "Forecast", BLUE)
             for level, opacity in (80, 0.3), (95, 0.14):
@@ -104,8 +109,8 @@ class StationPlots:
         chart = Chart(
             "Velocity, thresholds and past levels",
             [2.35, 0.65],
-            "Each period is judged only by what was known then. Acceleration, or a shorter burst "
-            "of speed, can raise a level while this velocity is below the threshold.",
+            f"Each {self.step} is judged only by what was known then. Its velocity and thresholds "
+            f"are those of the window that raised its level, or else of about a {self.step}.",
         )
         panel, strip = chart.panels
         velocity, edges = alerts["velocity_mm_per_day"], self._edges(alerts)
@@ -170,7 +175,9 @@ class StationPlots:
 
     def _explanations(self) -> Iterator[Chart]:
         explained = self.published.rows("explanations", station=self.station)
-        last_read = self.readings["date"].iloc[-1]
+        # An open period has been read, but what is said of it is still a forecast.
+        origins = self.published.rows("forecast").get("origin", ())
+        last_read = min([self.readings["date"].iloc[-1], *origins[:1]])
         for (model, unit), rows in (
             explained.groupby(["model", "unit"], sort=False) if len(explained) else ()
         ):
@@ -179,6 +186,8 @@ class StationPlots:
             if parts.empty:
                 continue
             parts = parts.tail(self.recent).fillna(0)
+            if unit != "mm" and (parts.max() - parts.min()).max() < _LEAST_SHIFT_OF_WEIGHT:
+                continue
             subject = "Drivers' contributions" if unit == "mm" else "Branch weights"
             caption = "What the model attributes movement to, which is not proof of a cause."
             chart = Chart(f"{subject}: {model}", [2.2], caption)
@@ -190,6 +199,7 @@ class StationPlots:
                 chart.key(label(part), colour, "area")
                 above, below = above + values.clip(lower=0), below + values.clip(upper=0)
             if parts.index[-1] > last_read:
+                chart.shows_forecast = True
                 panel.axvspan(last_read, parts.index[-1], color=GREY, alpha=0.15, linewidth=0)
                 chart.key("Forecast", GREY, "area", 0.15)
             panel.set_ylabel(f"Movement (mm/{self.step})" if unit == "mm" else "Weight (0 to 1)")
@@ -197,10 +207,11 @@ class StationPlots:
 
     def _scenarios(self) -> Iterator[Chart]:
         scenarios = self.published.rows("scenarios", station=self.station)
-        if scenarios.empty:
+        if scenarios.empty or self.forecast.empty:
             return
         notes = [note for note in scenarios["note"].dropna().unique() if note]
         chart = Chart("Scenarios", [2.2], " ".join(notes))
+        chart.shows_forecast = True
         self._readings(chart, self.readings.tail(max(scenarios["horizon"].max(), 6)))
         styles = zip(cycle(PALETTE[:6]), cycle(_DASHES), strict=False)
         paths = scenarios.groupby("scenario", sort=False)

@@ -1,26 +1,29 @@
 """The bulletin's charted sections, for worker processes. Only calling them loads matplotlib."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any
 
 from slopecast.models.record.periods import Step
+from slopecast.tasks.reports.published import Published
 
-from .facts import station_facts
-from .published import Published
+from .scores import station_scores
 
 Section = dict[str, Any]
 
 
 def station_sections(
-    published: Published, in_full: Mapping[str, bool], step: Step
-) -> list[Section]:
-    """Each station's figures, with all of its charts or only that of displacement."""
+    published: Published, in_full: Mapping[str, bool], withheld: Set[str], step: Step
+) -> dict[str, Section]:
+    """Each station's scores, with all of its charts or only that of displacement."""
     from .plots import StationPlots
 
-    sections = []
+    sections = {}
     for station, whole in in_full.items():
-        charts = StationPlots(published, station, step).charts(whole)
-        sections.append(station_facts(published, station) | {"in_full": whole, "charts": charts})
+        charts = StationPlots(published, station, step, station not in withheld).charts(whole)
+        sections[station] = station_scores(published, station) | {
+            "in_full": whole,
+            "charts": charts,
+        }
     return sections
 
 

@@ -1,12 +1,17 @@
 """A refresh's tables, any of which may be absent."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from slopecast.models.forecasters.registry import ISSUED
+from slopecast.storage.errors import InputError
 from slopecast.storage.store.store import Outputs, Store
+
+# What reading a lost or damaged file of the store raises.
+UNREADABLE = InputError, FileNotFoundError, ValueError
 
 
 @dataclass(frozen=True)
@@ -16,10 +21,12 @@ class Published:
     _read: dict[str, Any] = field(default_factory=dict)
 
     def get(self, name: str) -> Any:
-        """The value of this name, or None."""
+        """Its value, or None. A lost or damaged table costs a page only its part."""
         if name not in self._read:
-            ref = self.outputs.get(name)
-            self._read[name] = self.store.get(ref) if ref and self.store.has(ref) else None
+            self._read[name] = None
+            with suppress(*UNREADABLE):
+                if ref := self.outputs.get(name):
+                    self._read[name] = self.store.get(ref)
         return self._read[name]
 
     def rows(self, name: str, **equal: Any) -> pd.DataFrame:
