@@ -61,7 +61,8 @@ def current_status(
     if all(stale):
         if last_level == "unknown":
             last_level = max((each.last_level for each in stations), key=LEVELS.index)
-        age = f"The newest reading is of {newest:%Y-%m-%d}, {(now - newest).days:,} days ago."
+        days = (now.date() - newest.date()).days
+        age = f"The newest reading is of {newest:%Y-%m-%d}, {days:,} days ago."
         reason = f"{age} {reason if level in RAISED else f'The last level was {last_level}.'}"
     return SiteStatus(level, reason, last_level, last_reason, all(stale), newest, stations)
 

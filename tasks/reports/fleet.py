@@ -13,10 +13,9 @@ from slopecast.storage.store.links import index_address, page_address
 from slopecast.tasks.runtime.stage import TASK_OPTIONS
 
 from .artifacts import markdown_artifact
-from .index import known_sites, most_urgent_first
+from .index import IndexRow, known_sites, most_urgent_first
 from .markdown import Link, escape, markdown_table
 from .pages import rewrite_index
-from .situation import Situation
 from .wording import BLANK, moment
 
 
@@ -39,12 +38,12 @@ def report_fleet(paths: list[str], failures: dict[str, str]) -> None:
     markdown_artifact("fleet", "\n\n".join(parts), "All sites, with a link to the index")
 
 
-def fleet_summary(sites: Sequence[Situation]) -> str:
+def fleet_summary(sites: Sequence[IndexRow]) -> str:
     """A table in Markdown, the most urgent site first."""
     cells = [
         (
-            Link(site.title, page_address(site.store)),
-            site.level + (" (refresh failed)" if site.manifest.failure else ""),
+            Link(site.name + " (synthetic data)" * site.is_synthetic, page_address(site.store)),
+            site.level + (" (refresh failed)" if site.failure else ""),
             moment(site.status.reading_time) if site.status else BLANK,
             site.reason,
         )

@@ -1,56 +1,92 @@
 """The index: every site that a store knows, the most urgent first."""
 
+import hashlib
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from functools import lru_cache
 
 from slopecast.models.alerts.levels import LEVELS
-from slopecast.storage.store.store import Store
+from slopecast.models.alerts.status import SiteStatus
+from slopecast.storage.store.store import Failure, Store
 
 from .situation import Situation, danger
 
-# One that shows no level ranks between `normal` and `watch`, as a station does.
+# A site with no level at all ranks between `normal` and `watch`, as such a station does.
 _UNJUDGED = LEVELS.index("normal") + 0.5
 # An object store answers slowly, but many questions at once.
 _THREADS = 8
 
 
-def known_sites(root_url: str, now: datetime) -> list[Situation]:
-    """Each site that has published or failed in the store at this address."""
+@dataclass(frozen=True)
+class IndexRow:
+    name: str
+    store: Store
+    is_synthetic: bool
+    level: str
+    reason: str
+    status: SiteStatus | None
+    failure: Failure | None
+    unacknowledged: list[str]
+    has_bulletin: bool
+    # By level. Within one, a site comes first if it failed or fell silent, or awaits a person.
+    urgency: tuple[float, bool, bool]
+
+
+def known_sites(root_url: str, now: datetime) -> list[IndexRow]:
+    """A row for each site that has published or failed in the store at this address."""
     root = Store(root_url)
     try:
         entries = root.files.ls(root.path(""), detail=True)
     except FileNotFoundError:
         return []
-    names = [entry["name"].rstrip("/").rpartition("/")[2] for entry in entries]
-    stores = [
-        Store(f"{root_url}/{name}")
-        for name, entry in zip(names, entries, strict=True)
-        if entry["type"] != "file"
-    ]
+    folders = [entry["name"].rstrip("/") for entry in entries if entry["type"] != "file"]
+    stores = [Store(f"{root_url}/{folder.rpartition('/')[2]}") for folder in folders]
     with ThreadPoolExecutor(1 if root.is_local else _THREADS) as threads:
         return most_urgent_first(filter(None, threads.map(lambda one: _read(one, now), stores)))
 
 
-def most_urgent_first(sites: Iterable[Situation]) -> list[Situation]:
-    """By level. Within one, a site comes first if it failed, fell silent or awaits a person."""
-
-    def urgency(site: Situation) -> tuple[float, bool, bool]:
-        rank = LEVELS.index(site.level)
-        if site.level == "unknown":
-            return max(map(danger, site.stations), default=_UNJUDGED), True, False
-        silent = any(station.overdue and station.level == site.level for station in site.stations)
-        return rank, bool(site.manifest.failure) or silent, bool(site.unacknowledged)
-
-    return sorted(sorted(sites, key=lambda site: site.name), key=urgency, reverse=True)
+def most_urgent_first(rows: Iterable[IndexRow]) -> list[IndexRow]:
+    """By urgency, and then by name."""
+    by_name = sorted(rows, key=lambda row: row.name)
+    return sorted(by_name, key=lambda row: row.urgency, reverse=True)
 
 
-def _read(store: Store, now: datetime) -> Situation | None:
+def _read(store: Store, now: datetime) -> IndexRow | None:
     try:
-        if not store.files.exists(store.path("manifest.json")):
-            return None
-        site = Situation.of(store, now)
-        site.status, site.settings  # noqa: B018  Whatever is to fail, fails here.
+        manifest = store.read("manifest.json")
+        version = hashlib.sha256(manifest).digest(), len(store.acknowledgements())
+        return _remembered_row(store.url, now.date(), version)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
     except Exception as error:  # One site must never cost the others their rows.
-        return Situation.damaged(store, now, error)
-    return site
+        return _row(Situation.damaged(store, now, error))
+
+
+@lru_cache(maxsize=4096)
+def _remembered_row(url: str, today: date, _version: object) -> IndexRow:
+    """Each refresh of a fleet rewrites the index, so a site is read again only once it changes.
+
+    Readings become overdue at midnight, so the day is all that counts of the clock.
+    """
+    return _row(Situation.of(Store(url), datetime.combine(today, time.min)))
+
+
+def _row(site: Situation) -> IndexRow:
+    failure, rank = site.manifest.failure, float(LEVELS.index(site.level))
+    if site.level == "unknown":
+        rank = max([_UNJUDGED, *map(danger, site.stations)])
+    is_silent = any(station.overdue for station in site.stations if station.level == site.level)
+    return IndexRow(
+        name=site.name,
+        store=site.store,
+        is_synthetic=bool(site.settings.get("synthetic")),
+        level=site.level,
+        reason=site.reason,
+        status=site.status,
+        failure=failure,
+        unacknowledged=site.unacknowledged,
+        has_bulletin=bool(site.status or failure or site.damage),
+        urgency=(rank, bool(failure) or is_silent, bool(site.unacknowledged)),
+    )

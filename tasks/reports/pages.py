@@ -29,7 +29,9 @@ def index_page(root_url: str, now: datetime) -> str:
 
 def rewrite_pages(store: Store, now: datetime) -> None:
     """Bring the site's bulletin and the index up to date. A replay has only its bulletin."""
-    _keep_current(store, store.bulletin_name, lambda: bulletin_page(store, now))
+    # A store that refuses to be read may be another site's, or of a newer format.
+    if not Situation.of(store, now).damage:
+        _keep_current(store, store.bulletin_name, lambda: bulletin_page(store, now))
     if not store.as_of:
         rewrite_index(store.url.rpartition("/")[0], now)
 

@@ -193,6 +193,9 @@ def _after_failure(status: SiteStatus) -> SiteStatus:
         else station
         for station in status.stations
     ]
-    if status.level == "normal" or (status.level == "unknown" and not status.stale):
+    if status.level == "normal":
         status = replace(status, level="unknown", reason=_NOT_JUDGED)
+    elif status.level == "unknown" and not status.stale:
+        worst = max(status.stations, key=danger)
+        status = replace(status, reason=f"{_NOT_JUDGED} {worst.station}: {worst.reason}")
     return replace(status, stations=stations)

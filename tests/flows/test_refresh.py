@@ -28,7 +28,7 @@ from slopecast.tasks import pipeline
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
 
-ALWAYS_RUN = ("fetch", "look-at", "publish", "report", "write-bulletin")
+ALWAYS_RUN = ("fetch", "look-at", "publish", "report")
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +83,7 @@ def test_every_published_table_has_a_schema(refreshed):
 def test_the_artifacts_reach_the_server(refreshed, api):
     kinds = {each["key"]: each["type"] for each in api.post("/artifacts/latest/filter")}
     expected = {"validation": "markdown", "metrics": "table", "forecast": "table"}
-    for subject, kind in (expected | {"forecast-plot": "image"}).items():
+    for subject, kind in (expected | {"forecast-plot": "markdown", "bulletin": "markdown"}).items():
         assert kinds[f"synthetic-demo-{subject}"] == kind
 
 

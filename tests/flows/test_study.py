@@ -92,8 +92,10 @@ def test_a_study_publishes_tables_a_report_and_artifacts_and_resumes(site, prefe
     assert rows[["paper", "station", "quick"]].eq(["tsd-tet", "SYN-2", True]).all(axis=None)
     assert len(store.table("study_tsd_tet_components_parts")) == 24
     with get_client(sync_client=True) as client:
-        made = {each.type for each in client.read_artifacts() if "tsd-tet" in (each.key or "")}
-    assert made == {"table", "image", "markdown"}
+        (made,) = [each.data for each in client.read_artifacts() if "tsd-tet" in (each.key or "")]
+    assert f"[Open the report]({report.as_uri()})" in made
+    assert "| --- |" in made
+    assert "](data:image/png" in made
 
     lost, *others = sorted(Path(store.path("stages")).glob("fit-*"))
     written = {path: path.stat().st_mtime_ns for path in others}

@@ -30,6 +30,8 @@ from .drawing import LEVEL_COLOURS, Chart, bars, few_ticks, period_edges
 _RECENT_PERIODS: dict[Step, int] = {"month": 36, "week": 78, "day": 120}
 _DASHES = [(4, 1.5), (1.2, 1.2), (6, 1.5, 1.2, 1.5), (2.5, 2.5), (8, 2)]
 _MOST_MARKERS = 80
+# So many times the warning threshold.
+_SURGE = 8
 # Branch weights that never shift by this much would be drawn as solid blocks, which say nothing.
 _LEAST_SHIFT_OF_WEIGHT = 0.05
 
@@ -121,6 +123,10 @@ class StationPlots:
         thresholds = direction * alerts[[f"{level}_mm_per_day" for level in RAISED]].ffill()
         # The scale is set by the movement and today's warning threshold. Alarm may lie beyond it.
         panel.update_datalim([(middles[-1], 0), (middles[-1], thresholds.fillna(0).iloc[-1, 1])])
+        # On a linear scale, a surge would flatten the thresholds and all that went before it.
+        if velocity.abs().max() > _SURGE * (knee := abs(thresholds.iloc[-1, 1])):
+            panel.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(knee)))
+            panel.yaxis.set_major_formatter("{x:g}")
         panel.autoscale_view()
         panel.set(ylim=panel.get_ylim(), ylabel="Velocity (mm/day)")
         for level, column, dashes in zip(RAISED, thresholds, _DASHES, strict=False):

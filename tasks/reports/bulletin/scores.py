@@ -29,21 +29,22 @@ def station_scores(published: Published, station: str) -> dict[str, Any]:
 
 
 def trust(scores: pd.DataFrame) -> dict[str, Any]:
-    """A verdict on the issued forecast's scores, and the figures of its weakest horizon."""
-    tested = scores[scores["cases"] >= _LEAST_CASES] if len(scores) else scores
-    if tested.empty:
-        return {"verdict": "Untested", "detail": "too few past cases", "doubtful": True}
-    coverage, skill = tested["coverage_80"].min(), tested["skill"].min()
-    faults = []
-    if coverage < _LEAST_COVERAGE:
-        faults.append("ranges have held badly")
-    if skill <= 0:
-        faults.append("no better than no change")
-    return {
-        "verdict": ", and ".join(faults).capitalize() or "Has held",
-        "detail": f"at worst {percent(coverage)} in range, skill {percent(skill)}",
-        "doubtful": bool(faults),
-    }
+    """A verdict on the nearest and the farthest horizon, which the overview shows."""
+    if scores.empty or scores["cases"].min() < _LEAST_CASES:
+        return {"verdict": "Too few cases to tell", "details": [], "doubtful": True}
+    ends = scores.iloc[sorted({0, len(scores) - 1})]
+    misleads, is_useless = ends["coverage_80"] < _LEAST_COVERAGE, ends["skill"] <= 0
+    faults = [
+        words + ("" if faulty.iloc[0] else " far ahead")
+        for faulty, words in [(misleads, "ranges held badly"), (is_useless, "no skill")]
+        if faulty.any()
+    ]
+    details = [
+        f"{name} {' and '.join(map(percent, ends[column]))}"
+        for name, column in [("in range", "coverage_80"), ("skill", "skill")]
+    ]
+    verdict = "; ".join(faults).capitalize() or "Has held"
+    return {"verdict": verdict, "details": details, "doubtful": bool(faults)}
 
 
 def _backtest_scores(cases: pd.DataFrame) -> pd.DataFrame:

@@ -123,7 +123,6 @@ def _failure(row: Any, site: Situation) -> str:
 def _movement(end: Any) -> dict[str, str]:
     bounds = end.lower_80_mm, end.upper_80_mm
     return {
-        "since": moment(end.start_time),
         "date": day(end.date),
         "movement": millimetres(end.displacement_mm - end.start_mm),
         "range": " to ".join(millimetres(bound - end.start_mm) for bound in bounds),

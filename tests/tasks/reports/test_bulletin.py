@@ -1,59 +1,64 @@
 import re
 import shutil
 from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from html import unescape
 
 import numpy as np
 import pandas as pd
 import pytest
-from alert_cases import alerts_of, creep, forecasts_of, series
+from alert_cases import creep, series
+from page_cases import (
+    CHINESE,
+    HOSTILE,
+    NOW,
+    acknowledge,
+    badges,
+    calm,
+    fail,
+    first_screen,
+    levels_of,
+    publish,
+    refresh_of,
+    site_in,
+    surging,
+    text_of,
+)
 
-from slopecast.models.alerts.outlook import enrich
-from slopecast.models.evaluation.scoring import metrics_table
 from slopecast.models.findings import Finding, findings_table
 from slopecast.models.record.screening import screen
 from slopecast.models.simulation.run_ups import failing_mm, readings_table
 from slopecast.storage.site.alerts import AlertSettings
-from slopecast.storage.site.file import Site
+from slopecast.storage.store.objects import Blob
 from slopecast.storage.store.store import Store
 from slopecast.tasks.alerts.levels import raise_alerts
-from slopecast.tasks.reports.bulletin.changes import changes
-from slopecast.tasks.reports.bulletin.published import Published
-from slopecast.tasks.reports.bulletin.write import details_of, page_and_summary
-from slopecast.tasks.reports.fleet import fleet_index, fleet_summary
+from slopecast.tasks.reports.bulletin.scores import station_scores
+from slopecast.tasks.reports.bulletin.summary import bulletin_summary
+from slopecast.tasks.reports.pages import bulletin_page
+from slopecast.tasks.reports.published import Published
+from slopecast.tasks.reports.situation import Situation
 
-HOSTILE = '</title><img src=//x.invalid/a onerror="console.error(1)">$\\frac$ {{7*7}} [a](b)|'
-CHINESE = "白水河监测点"
-NOW = datetime(2022, 2, 3, tzinfo=UTC)
-
-
-def site_of(name="slope", **settings):
-    return Site.model_validate({"name": name, "displacement": {"path": "d.csv"}, **settings})
+FORECAST_CHARTS = "Displacement and forecast", "Scenarios"
 
 
-def tables_of(periods):
-    """A refresh's tables for two stations, of which one jumps in the 25th month."""
-    steps = {HOSTILE: creep(25), CHINESE: [*creep(24), 400]}
-    alerts = alerts_of(*(series(own[:periods], name) for name, own in steps.items()))
-    aligned = alerts[["date", "station", "displacement_mm"]]
-    issued = forecasts_of(alerts).merge(
-        aligned.rename(columns={"displacement_mm": "observed_mm"}), how="left"
-    )
-    backtest = pd.concat(
-        [issued, issued.assign(model="no_change", displacement_mm=issued["origin_mm"])]
-    )
-    forecast = issued[issued["origin"] == issued["origin"].max()]
-    return {
-        "alerts": enrich(alerts, issued, "month"),
+def whole_refresh(*stations):
+    """With every table that a bulletin can show."""
+    tables = refresh_of(*stations)
+    aligned, issued = tables["aligned"], tables["backtest"].query("model == 'issued'")
+    settings = {"step": "month", "synthetic": True, "alerts": {"actions": {"alarm": HOSTILE}}}
+    return tables | {
         "aligned": aligned.assign(rainfall_mm=80.0, reservoir_level_m=160.0),
-        "backtest": backtest,
-        "forecast": forecast,
-        "metrics": metrics_table(backtest),
         "verification": issued.assign(issued_at=NOW, revision=1, no_change_mm=issued["origin_mm"]),
         "components": aligned.assign(method="tsd", trend_mm=1.0, periodic_mm=2.0, random_mm=3.0),
-        "explanations": aligned.assign(model="response", part="rainfall", value=1.0, unit="mm"),
-        "scenarios": forecast.assign(scenario=HOSTILE, outside_training=True, note=HOSTILE),
+        "explanations": pd.concat(
+            [
+                aligned.assign(model="response", part="rainfall", value=1.0, unit="mm"),
+                aligned.assign(model="attention_moe", part="lstm", value=1.0, unit="weight"),
+            ]
+        ),
+        "scenarios": tables["forecast"].assign(
+            scenario=HOSTILE, outside_training=True, note=HOSTILE
+        ),
         "ndvi": aligned[:5].assign(ndvi=0.5),
         "ndvi_map": {
             "date": "2021-07-01",
@@ -64,89 +69,231 @@ def tables_of(periods):
         "findings": findings_table([Finding("rainfall", "unreadable", "error", HOSTILE)]),
         "inputs": {
             "version": "1.2.3",
-            "settings": {"step": "month", "rainfall": {"path": "https://me:secret@x.invalid/r"}},
+            "settings": settings | {"rainfall": {"path": "https://me:secret@x.invalid/r"}},
             "files": {"displacement": [{"name": HOSTILE, "digest": "ab12", "size": 5}]},
         },
     }
 
 
-def stored(store, tables):
-    return Published(store, {name: store.put(value) for name, value in tables.items()})
-
-
-def text_of(page):
-    return " ".join(unescape(re.sub(r"<style.*?</style>|<[^>]*>", " ", page, flags=re.S)).split())
+@pytest.fixture(scope="module")
+def quiet(tmp_path_factory):
+    tables = whole_refresh(calm(HOSTILE), calm(CHINESE))
+    return site_in(tmp_path_factory.mktemp("store"), "slope", tables, drawn=True)
 
 
 @pytest.fixture(scope="module")
-def write(tmp_path_factory):
-    store = Store(str(tmp_path_factory.mktemp("store")))
-    published = stored(store, tables_of(25))
-    details = details_of(published, stored(store, tables_of(24)), "month")
-    site = site_of(synthetic=True, alerts={"actions": {"alarm": HOSTILE}})
-    return lambda now=NOW, as_of=None: page_and_summary(
-        replace(store, as_of=as_of), site, published.outputs, details, now
-    )
+def surge(quiet, tmp_path_factory):
+    store = copy_of(quiet, tmp_path_factory.mktemp("store"))
+    return publish(store, whole_refresh(calm(HOSTILE), surging(CHINESE)), drawn=True)
 
 
-def test_the_first_screen_gives_the_level_the_changes_the_forecast_and_the_datas_age(write):
-    first_screen = text_of(write()[0].partition('class="station"')[0])
+def copy_of(store, root):
+    return Store(str(shutil.copytree(store.url, root / "slope")))
+
+
+def section_of(page, place):
+    return text_of(page.partition(f'id="station-{place}"')[2].partition("</section>")[0])
+
+
+def test_the_first_screen_gives_the_level_the_changes_the_forecast_and_the_datas_age(surge):
+    text = first_screen(bulletin_page(surge, NOW))
     for expected in [
         "Synthetic data",
-        f"alarm {CHINESE}: Moving at 13 mm/day",
+        f"alarm {CHINESE}: Accelerating",
+        f"Action: {HOSTILE}",
+        f"Not yet acknowledged: {CHINESE}.",
+        f"The last readings at {CHINESE}",
+        "Inverse velocity (days/mm)",
+        "Forecast withheld. The station has moved +405 mm since 2021-12-31",
+        "+30 mm +26 to +34 by 2022-03-31",
         f"{CHINESE}: from normal to alarm.",
-        f"Outside the last forecast's 95% range: {CHINESE}.",
-        "Movement by 2022-04-30",
-        "+30 mm +26 to +34",
-        "2022-01-31, 3 days ago",
+        f"Readings have overtaken the last forecast at {CHINESE}.",
+        "2022-01-04, today",
         "Missing input.",
     ]:
-        assert expected in first_screen
+        assert expected in text
 
 
-def test_the_page_has_every_part_and_no_credentials(write):
-    page = write()[0]
+def test_the_page_has_every_part_and_no_credentials(quiet):
+    page = bulletin_page(quiet, NOW)
     for title in [
-        "Displacement and forecast",
+        *FORECAST_CHARTS,
         "Velocity, thresholds and past levels",
         "Past forecasts, one month ahead",
         "Trend, periodic and random parts",
         "Drivers' contributions",
-        "Scenarios",
         "Backtest against the naive rule",
         "Forecasts as they were issued",
     ]:
         assert text_of(page).count(title) == 2
+    assert "Branch weights" not in page, "Weights that never shift are one solid block."
     assert "The region of interest on the raster" in page
     assert page.count("not a certified life-safety system") == 1
     assert "1.2.3" in page
     assert "secret" not in page
 
 
-def test_the_headline_follows_the_wall_clock_except_in_a_replay(write):
-    later = datetime(2023, 1, 31, tzinfo=UTC)
-    page, summary = write(later)
+@pytest.mark.parametrize("finished", [True, False])
+def test_an_overtaken_forecast_is_nowhere_on_the_page(quiet, surge, tmp_path, finished):
+    ahead = levels_of(calm(HOSTILE), surging(CHINESE))
+    store = surge if finished else publish(copy_of(quiet, tmp_path), ahead, finished=False)
+    page = bulletin_page(store, NOW)
+    for title in *FORECAST_CHARTS, "Forecast of cumulative displacement":
+        assert title not in section_of(page, 1)
+        assert title in section_of(page, 2)
+    row = text_of(page.partition('href="#station-1"')[2].partition("</tr>")[0])
+    assert "withheld" in row
+    assert not re.search(r"<1%|\+10 mm", row)
+    assert f"{CHINESE}: from normal to alarm." in first_screen(page)
+    assert "Forecast withheld" in bulletin_summary(Situation.of(store, NOW))
+
+
+def test_a_velocity_has_one_value_and_names_its_window(surge):
+    page = bulletin_page(surge, NOW)
+    assert first_screen(page).count("240 mm/day over 1 day") == 2
+    assert "Velocity over 1 day 240 mm/day Cruden-Varnes class slow" in section_of(page, 1)
+
+
+def test_a_level_below_a_threshold_that_was_passed_says_why(tmp_path):
+    tables = levels_of(series([*[0.2, 0.4] * 20, 14], every="D"), thresholds_mm_per_day=(2, 5, 7.5))
+    page = bulletin_page(site_in(tmp_path, "slope", tables), datetime(2020, 3, 11))
+    assert "A warning rests on one reading 2020-03-11 14 mm/day over 1 day" in first_screen(page)
+    assert "watch 2.0, warning 5.0, alarm 7.5" in section_of(page, 1)
+
+
+def test_thresholds_that_coincide_are_shown_once(tmp_path):
+    tables = levels_of(calm())
+    tables["alerts"][["watch_mm_per_day", "warning_mm_per_day", "alarm_mm_per_day"]] = 4.7
+    assert "(mm/day) alarm 4.7 " in text_of(bulletin_page(site_in(tmp_path, "slope", tables), NOW))
+
+
+def test_of_two_stations_at_alarm_the_faster_leads(tmp_path):
+    tables = levels_of(calm("A"), surging("B"), surging("C", [40, 130, 330, 810]))
+    page = bulletin_page(site_in(tmp_path, "slope", tables), NOW)
+    assert re.findall(r'href="#station-\d">(\w)', page) == ["C", "B", "A"]
+    assert re.search(r"alarm C: .* Also at alarm: B\..* The last readings at C", first_screen(page))
+
+
+def test_the_headline_follows_the_wall_clock_except_in_a_replay(quiet, tmp_path):
+    later, tables = datetime(2023, 1, 4, tzinfo=UTC), levels_of(surging())
+    assert set(badges(bulletin_page(quiet, later))) == {"unknown"}
+    store = site_in(tmp_path, "slope", tables)
+    page = bulletin_page(store, later)
     assert "365 days ago: overdue" in page
     assert "<title>slope: alarm</title>" in page
-    assert "No reading since 2022-01-31. The alarm stands" in summary
-    replay = write(later, as_of=date(2022, 2, 1))[0]
+    assert "No reading since 2022-01-04. The alarm stands" in page
+    replay = bulletin_page(publish(replace(store, as_of=date(2022, 1, 4)), tables), later)
     assert "<title>slope: alarm</title>" in replay
-    assert "overdue" not in replay
-    assert "Replay as of 2022-02-01" in replay
+    assert "overdue" not in replay.lower()
+    assert "Replay as of 2022-01-04" in replay
 
 
-def test_users_text_stays_text_in_the_summary(write):
-    summary = write()[1]
-    assert not re.search(r"<img|\[a\]\(", summary)
+def test_a_failed_refresh_shows_and_leaves_no_normal_but_lowers_no_alarm(quiet, surge, tmp_path):
+    for store, expected in (quiet, {"unknown"}), (surge, {"alarm", "unknown"}):
+        page = bulletin_page(fail(copy_of(store, tmp_path / str(len(expected))), HOSTILE), NOW)
+        assert set(badges(page)) == expected
+        assert "Movement is normal" not in page
+        assert f"The last refresh failed , at 2022-01-04 12:00 UTC. {HOSTILE}" in first_screen(page)
+
+
+def test_a_site_that_has_only_ever_failed_has_a_bulletin(tmp_path):
+    page = bulletin_page(fail(site_in(tmp_path, "slope")), NOW)
+    assert badges(page) == ["unknown"]
+    assert "has no column `date`" in page
+
+
+@pytest.mark.parametrize(
+    ("stand_down", "level", "words"),
+    [(False, "alarm", "acknowledged"), (True, "watch", "stood down")],
+)
+def test_a_decision_is_on_the_first_screen(tmp_path, stand_down, level, words):
+    store = acknowledge(site_in(tmp_path, "slope", levels_of(surging())), stand_down=stand_down)
+    page = bulletin_page(store, NOW)
+    assert set(badges(page)) == {level}
+    told = f"the duty engineer {words} the alarm at A , at 2022-01-04 12:00 UTC: Road closed."
+    assert told in first_screen(page)
+    assert "Not yet acknowledged" not in page
+
+
+def test_a_rerun_says_that_nothing_has_changed(quiet, surge, tmp_path):
+    assert "This is the first bulletin" in bulletin_page(quiet, NOW)
+    for station, store in (calm(CHINESE), quiet), (surging(CHINESE), surge):
+        store = copy_of(store, tmp_path / str(len(station)))
+        publish(store, whole_refresh(calm(HOSTILE), station), drawn=True)
+        text = first_screen(bulletin_page(store, NOW))
+        assert "Since the last bulletin Nothing has changed" in text
+        assert "from normal to alarm" not in text
+
+
+def test_an_alarm_that_came_and_went_between_bulletins_is_told(tmp_path):
+    steps = [*creep(24), 400, *creep(3)]
+    store = site_in(tmp_path, "slope", levels_of(series(steps[:24])))
+    publish(store, levels_of(series(steps)), finished=False)
+    assert "A reached alarm in between, last on 2022-01-31." in bulletin_page(store, NOW)
+
+
+@pytest.mark.parametrize(
+    ("forecast", "verdict"),
+    [
+        ({}, "Has held"),
+        ({"sigma_mm": 0.1}, "Ranges held badly"),
+        ({"step_mm": 25, "sigma_mm": 30}, "No skill"),
+        ({"horizon": 20}, "Too few cases to tell"),
+    ],
+)
+def test_the_overview_says_how_far_a_forecast_can_be_trusted(tmp_path, forecast, verdict):
+    store = site_in(tmp_path, "slope", tables := refresh_of(calm(), **forecast))
+    scores = station_scores(Published(store, store.manifest().published), "A")
+    stations = {"A": scores | {"charts": [], "in_full": True}}
+    publish(store, tables | {"bulletin": {"stations": stations}})
+    assert verdict in first_screen(bulletin_page(store, NOW))
+
+
+def test_old_gaps_are_folded_away_and_unused_readings_are_on_the_first_screen(tmp_path):
+    findings = [
+        Finding("displacement", "gap", "warning", "An old gap.", "A", datetime(2020, 5, 31)),
+        Finding("displacement", "gap", "warning", "30 more like these."),
+        Finding("displacement", "gap", "warning", "A new gap.", "A", datetime(2021, 11, 30)),
+        Finding("displacement", "set aside", "warning", "2.5O is no number.", "A", NOW.date()),
+    ]
+    tables = levels_of(calm()) | {"findings": findings_table(findings)}
+    page = bulletin_page(site_in(tmp_path, "slope", tables), NOW)
+    assert "2 remarks to check" in first_screen(page)
+    assert "2.5O is no number." in first_screen(page)
+    shown, _, folded = page.partition("<details>")
+    assert "A new gap." in shown
+    assert all(old in folded and old not in shown for old in ("An old gap.", "30 more like"))
+
+
+@pytest.mark.parametrize("name", ["bulletin", "forecast", "readings", "findings", "alerts"])
+def test_a_damaged_object_costs_only_its_part_of_the_page(surge, tmp_path, name):
+    store = copy_of(surge, tmp_path)
+    store.write(f"objects/{store.manifest().published[name]}", b"PAR1")
+    assert badges(bulletin_page(store, NOW))[0] == ("unknown" if name == "alerts" else "alarm")
+
+
+def test_a_store_that_holds_a_whole_page_as_its_bulletin_still_gives_one(tmp_path):
+    tables = refresh_of(calm()) | {"bulletin": Blob(b"<html>", "html")}
+    assert "+30 mm" in bulletin_page(site_in(tmp_path, "slope", tables), NOW)
+
+
+def test_the_summary_links_to_the_bulletin_and_keeps_users_text_as_text(surge, monkeypatch):
+    monkeypatch.setenv("SLOPECAST_PAGES_URL", "http://127.0.0.1:4200/sites")
+    summary = bulletin_summary(Situation.of(surge, NOW))
+    assert re.findall(r"\]\((.*?)\)", summary) == [
+        "http://127.0.0.1:4200/sites/slope/bulletin.html",
+        "http://127.0.0.1:4200/sites/index.html",
+    ]
+    assert "<img" not in summary
     assert HOSTILE in unescape(summary)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="No Chromium on PATH")
-def test_a_browser_opens_it_with_no_error_and_no_request(write, tmp_path):
+def test_a_browser_opens_it_with_no_error_no_request_and_no_table_cut(surge, tmp_path):
     from playwright.sync_api import sync_playwright
 
     file = tmp_path / "bulletin.html"
-    file.write_text(write()[0], encoding="utf-8")
+    file.write_text(bulletin_page(surge, NOW), encoding="utf-8")
     complaints, requests = [], []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
@@ -157,58 +304,35 @@ def test_a_browser_opens_it_with_no_error_and_no_request(write, tmp_path):
         page.goto(file.as_uri())
         assert page.locator("#overview tbody th").all_inner_texts() == [CHINESE, HOSTILE]
         assert page.locator("img, script").count() == 0
-        assert page.locator("[role=img] > svg").count() == 14
+        assert page.locator("div[role=img] > svg").count() == 13
+        assert page.locator("#crisis circle").count() == 5 + 4
+        cut = "all => all.filter(box => box.scrollWidth > box.clientWidth).length"
         for width in 1280, 360:
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert page.locator(".scroll").evaluate_all(cut) == 0
     assert complaints == []
     assert [url for url in requests if not url.startswith("data:")] == [file.as_uri()]
 
 
 @pytest.mark.parametrize("empty_tables", [False, True])
 def test_a_single_reading_and_no_forecast_make_a_bulletin(tmp_path, empty_tables):
-    tables = {"alerts": alerts_of(series([5.0], HOSTILE))}
+    tables = levels_of(series([5.0], HOSTILE))
     if empty_tables:
-        full = tables_of(3).items()
+        full = whole_refresh(calm()).items()
         tables = {name: each[:0] for name, each in full if isinstance(each, pd.DataFrame)} | tables
-    assert "No forecast:" in page_of(tmp_path, tables, "month")
+    assert "No forecast:" in bulletin_page(site_in(tmp_path, "slope", tables, drawn=True), NOW)
 
 
-def test_a_failure_window_is_in_the_headline(tmp_path):
+def test_a_failure_window_is_in_the_headline_until_it_has_passed(tmp_path):
     days = np.arange(755.0, 763, 0.25)
-    alerts = alerts_of(readings_table(days, failing_mm(days, 755, 764, 20, 1)), step="day")
-    headline = page_of(tmp_path, {"alerts": alerts}, "day").partition("Since the last")[0]
-    assert "The run-up at A points to failure between 2022-02-0" in headline
-
-
-def page_of(folder, tables, step):
-    store = Store(str(folder))
-    published = stored(store, tables)
-    details = details_of(published, Published(store, {}), step)
-    return text_of(page_and_summary(store, site_of(step=step), published.outputs, details, NOW)[0])
-
-
-def test_an_alarm_that_came_and_went_between_bulletins_is_told(tmp_path):
-    store, steps = Store(str(tmp_path)), [*creep(24), 400, *creep(3)]
-    now, before = (
-        stored(store, {"alerts": alerts_of(series(each))}) for each in (steps, steps[:24])
-    )
-    assert "A reached alarm in between, last on 2022-01-31." in changes(now, before)
-
-
-def test_the_fleet_lists_the_most_urgent_first_and_links_to_bulletins(tmp_path):
-    sites = [(site_of(name), Store(str(tmp_path / name))) for name in ("calm", "new", "白水 河")]
-    for (_, store), last_mm in zip(sites[::2], (10, 400), strict=True):
-        alerts = alerts_of(series([*creep(24), last_mm], HOSTILE))
-        store.publish("refresh", {"alerts": store.put(alerts)})
-        store.write(store.bulletin_name, b"")
-    page = fleet_index(sites, NOW)
-    assert re.findall(r'class="badge (\w+)"', page) == ["alarm", "unknown", "normal"]
-    assert re.findall(r'<a href="(.*?)"', page) == [
-        "%E7%99%BD%E6%B0%B4%20%E6%B2%B3/bulletin.html",
-        "calm/bulletin.html",
-    ]
-    assert "<img" not in page + fleet_summary(sites, NOW)
+    tables = levels_of(readings_table(days, failing_mm(days, 755, 764, 20, 1)), step="day")
+    store, now = site_in(tmp_path, "slope", tables), datetime(2022, 2, 2, tzinfo=UTC)
+    text = first_screen(bulletin_page(store, now))
+    assert "The run-up at A points to failure between 2022-02-0" in text
+    assert "Failure window" in text
+    assert "has passed" not in text
+    assert "that time has passed" in bulletin_page(store, now + timedelta(30))
 
 
 def test_settings_for_a_station_that_does_not_exist_are_reported(tmp_path):
