@@ -32,7 +32,7 @@ def render_bulletin(site: Situation) -> str:
         stations=stations,
         changes=what_changed(site),
         drivers=facts.driver_freshness(site.published),
-        quality=facts.quality(site.published, site.status and site.status.reading_time),
+        quality=facts.quality(site.published, site.status.reading_time if site.status else None),
         ndvi=drawn.get("ndvi", []),
         inputs=facts.provenance(site.published),
     )

@@ -117,7 +117,7 @@ def _failure(row: Any, site: Situation) -> str:
     # Readings are on the site's clock, which may lie most of a day from UTC.
     has_passed = row.failure_latest + pd.Timedelta(days=1) < site.clock.replace(tzinfo=None)
     window = f"between {earliest} and {moment(row.failure_latest.ceil('min'))}"
-    return window + " (that time has passed, with no newer reading)" * has_passed
+    return f"{window} (that time has passed, with no newer reading)" if has_passed else window
 
 
 def _movement(end: Any) -> dict[str, str]:

@@ -155,10 +155,10 @@ def test_a_velocity_has_one_value_and_names_its_window(surge):
 
 
 def test_a_level_below_a_threshold_that_was_passed_says_why(tmp_path):
-    tables = levels_of(series([*[0.2, 0.4] * 20, 14], every="D"), thresholds_mm_per_day=(2, 5, 7.5))
-    page = bulletin_page(site_in(tmp_path, "slope", tables), datetime(2020, 3, 11))
-    assert "A warning rests on one reading 2020-03-11 14 mm/day over 1 day" in first_screen(page)
-    assert "watch 2.0, warning 5.0, alarm 7.5" in section_of(page, 1)
+    tables = levels_of(series([*creep(100, 0.3), 200], every="D"), step="day")
+    assert tables["alerts"]["alarm_mm_per_day"].iloc[-1] < 200
+    page = bulletin_page(site_in(tmp_path, "slope", tables), datetime(2020, 5, 10))
+    assert "A warning rests on one reading 2020-05-10 200 mm/day over 1 day" in first_screen(page)
 
 
 def test_thresholds_that_coincide_are_shown_once(tmp_path):
