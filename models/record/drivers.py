@@ -87,7 +87,7 @@ def align_level(levels: pd.DataFrame, column: str, dates: Dates, step: Step) -> 
     """Each period's mean level, where at least half of the readings due in it were taken."""
     values = levels.set_index("date")[column]
     periods = _periods(values, step)
-    covered = periods["taken"] >= _LEVEL_COVERAGE * periods["due"].round()
+    covered = periods["taken"] >= _LEVEL_COVERAGE * periods["due"].round().fillna(1)
     return periods["mean"].where(covered).reindex(dates).to_frame(column)
 
 
@@ -128,7 +128,6 @@ def _periods(values: pd.Series, step: Step) -> pd.DataFrame:
         taken=("value", "count"),
         interval_days=("interval_days", "last"),
     )
-    # A first reading that is alone in its period has no interval of its own.
+    # A first reading that is alone in its period has no interval yet, so none is known to be due.
     days = period_days(periods.index.to_numpy(), step)
-    periods["interval_days"] = periods["interval_days"].bfill().fillna(1.0)
     return periods.assign(due=days / periods["interval_days"])

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from slopecast.models.record.alignment import align, aligned_table, stopped_stations
@@ -92,7 +92,10 @@ def test_blank_rain_is_dry_only_where_the_gauge_never_writes_zero(first_day, bla
 
 def test_coverage_follows_the_sources_own_cadence():
     monthly = rain(np.array([10.0, 0, 30]), "2020-01-01", "MS")
-    assert aligned(MONTH_ENDS, rainfall_mm=monthly).drivers[RAINFALL].tolist() == [10, 0, 30]
+    # What a lone first reading covers could be told only from later ones.
+    assert aligned(MONTH_ENDS, rainfall_mm=monthly).drivers[RAINFALL].tolist() == pytest.approx(
+        [np.nan, 0, 30], nan_ok=True
+    )
     weekly = aligned(MONTH_ENDS, "week", rainfall_mm=monthly)
     assert weekly.drivers[RAINFALL].isna().all()
 
@@ -107,6 +110,7 @@ def test_a_forecast_sees_ndvi_only_once_it_is_published():
 
 
 @settings(max_examples=12)
+@example(193, "week")
 @given(st.integers(0, 999), st.sampled_from(["month", "week"]))
 def test_the_history_at_an_origin_is_that_of_the_record_cut_there(seed, step):
     random = np.random.default_rng(seed)
