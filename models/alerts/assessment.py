@@ -15,6 +15,8 @@ from .windows import Windows, along
 _LONGEST_WINDOW_DAYS = 70.0
 _FIRST_READING_WITH_A_PAST = 3
 _SLOWER = 0.8
+# The share of `least_movement_mm` by which a live instrument stirs.
+_STIR = 0.5
 # A new pace of creep is at `watch` for a week, and then is the station's pace for half a year.
 _CREEP_IS_NEWS_DAYS, _CREEP_IS_USUAL_DAYS = 7, 183
 _CLEAR_DIRECTION_NOISES = 3.0
@@ -136,32 +138,64 @@ class Assessment:
         return is_usual
 
     def _stand(self, level: int) -> None:
-        """Keep a level until a reading shows movement a fifth slower than what last gave it.
+        """Keep a level until the readings show movement a fifth slower than what last gave it.
 
-        The window that gave it can show that, and so can a shorter one, beyond the noise. An exact
-        repeat shows nothing, unless the level rested on a single jump.
+        Dense readings must show that twice running. Run this for `warning` before `alarm`, so that
+        a standing alarm has the last word.
         """
-        given = np.where(self.level >= level, np.arange(len(self._days)), -1)
-        last_given = np.maximum.accumulate(given)
-        readings = np.flatnonzero((last_given >= 0) & (given < 0))
-        causes = last_given[readings]
-        limit = _SLOWER * self._speed[causes]
-        is_slower = np.zeros(len(readings), dtype=bool)
-        for index, windows in enumerate(
-            self._windows[: self._decided_by[causes].max(initial=0) + 1]
-        ):
-            points = readings // windows.stride
-            doubt = self._noise_mm(windows, points) / windows.span_days[points].clip(1e-9)
-            doubt[self._decided_by[causes] == index] = 0
-            is_slower |= (self._decided_by[causes] >= index) & (
-                windows.speed[points] + doubt < limit
-            )
-        is_slower &= (self._windows[0].speed[readings] > 0) | (self.rule[causes] == Rule.JUMP)
-        stands = np.maximum.accumulate(np.where(is_slower, readings, -1)) < causes
+        # The readings below the level, and for each the last one that gave it: its cause.
+        giving = np.where(self.level >= level, np.arange(len(self._days)), -1)
+        last_giving = np.maximum.accumulate(giving)
+        readings = np.flatnonzero((last_giving >= 0) & (giving < 0))
+        causes = last_giving[readings]
+
+        is_slower = np.zeros(len(self._days), dtype=bool)
+        is_slower[readings] = self._is_slower(readings, causes)
+        is_halted = self._is_halted(readings, causes, is_slower)
+        is_slower[readings[is_halted]] = False
+        is_shown = is_slower[readings] & (
+            is_slower[readings - 1] | self._windows[0].is_survey[readings]
+        )
+        last_shown = np.maximum.accumulate(np.where(is_shown, readings, -1))
+        stands = last_shown < causes
+
         readings, causes = readings[stands], causes[stands]
-        self.level[readings], self.rule[readings] = level, Rule.NOT_SLOWED
+        self.level[readings] = level
+        self.rule[readings] = np.where(is_halted[stands], Rule.HALTED, Rule.NOT_SLOWED)
         self._decided_by[readings] = self._decided_by[causes]
         self._speed[readings] = self._speed[causes]
+
+    def _is_slower(self, readings: Integers, causes: Integers) -> Flags:
+        """Whether the window that decided the cause shows less speed now, or a shorter one does."""
+        decided_by = self._decided_by[causes]
+        is_slower = np.zeros(len(readings), dtype=bool)
+        for index, windows in enumerate(self._windows[: decided_by.max(initial=0) + 1]):
+            points = readings // windows.stride
+            span_days = windows.span_days[points].clip(1e-9)
+            # Over the same time, two speeds are equally sure. A shorter one must allow for noise.
+            is_alike = (decided_by == index) & (
+                2 * span_days > windows.span_days[causes // windows.stride]
+            )
+            doubt = np.where(is_alike, 0, self._noise_mm(windows, points) / span_days)
+            fastest = windows.speed[points] + doubt
+            is_slower |= (decided_by >= index) & (fastest < _SLOWER * self._speed[causes])
+        return is_slower
+
+    def _is_halted(self, readings: Integers, causes: Integers, is_slower: Flags) -> Flags:
+        """Whether the station has not stirred since the cause, or its last step at full speed.
+
+        A slope slows down, where an instrument that snaps or runs out of travel stops dead. So
+        does a slope after a single jump, which is therefore let off.
+        """
+        stir_mm = _STIR * self._limits.least_movement_mm
+        is_fast = (lengths(self._windows[0].moved_mm) > stir_mm) & ~is_slower
+        last_fast = np.maximum.accumulate(np.arange(len(is_fast)) * is_fast)[readings]
+        since = np.maximum(causes, last_fast)
+        stirs = lengths(self._position_mm[readings] - self._position_mm[since]) > stir_mm
+        last_stir = np.maximum.accumulate(np.where(stirs, readings, -1))
+        return np.asarray(
+            (last_stir <= since) & (since < readings) & (self.rule[causes] != Rule.JUMP)
+        )
 
     def _figures(self, index: int, readings: Integers) -> pd.DataFrame:
         windows = self._windows[index]

@@ -33,6 +33,7 @@ class Rule(IntEnum):
     ACCELERATION = 3
     NOT_SLOWED = 4
     GAP = 5
+    HALTED = 6
 
 
 @dataclass(frozen=True)

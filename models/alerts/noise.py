@@ -11,6 +11,7 @@ from .thresholds import DANGEROUS
 from .windows import COARSE_SHARE, Windows
 
 _SIGMAS = 3.0
+_TICKS = 1.1
 # Up to this many stations, each is judged as if it stood alone.
 _FEW_STATIONS = 10
 _RECENT_VALUES = 50
@@ -36,16 +37,18 @@ def noise_mm(
     """The movement that noise can feign over each of these windows, in its own direction.
 
     On each axis it is the most of three standard deviations of a difference of two readings, the
-    wander and `least_mm`. The axes make an ellipsoid. `single` has windows of one reading.
+    wander, a coarse instrument's tick and `least_mm`.
+    The axes make an ellipsoid. `single` has windows of one reading.
     """
     scatter = single.scatter(points * windows.stride)
     wander_mm, sigmas = windows.wander_mm(points), sigmas[:, None]
+    floor_mm = np.fmax(_TICKS * scatter.tick_mm, least_mm)
 
     def feigned_mm(sigmas: Floats | float, sigma_mm: Floats) -> Floats:
         # An estimate from a few values is itself uncertain, and the more so far out in the tail.
         uncertainty = 1 + _SIGMAS * (sigmas / _SIGMAS) ** 4 / scatter.samples.clip(1)
         scatter_mm = sigmas * np.sqrt(2) * sigma_mm * uncertainty
-        return np.asarray(np.fmax(np.fmax(scatter_mm, wander_mm * sigmas / _SIGMAS), least_mm))
+        return np.asarray(np.fmax(np.fmax(scatter_mm, wander_mm * sigmas / _SIGMAS), floor_mm))
 
     axes_mm = feigned_mm(_SIGMAS, scatter.sigma_mm)
     if (among_many := sigmas > _SIGMAS).any():

@@ -82,59 +82,47 @@ class StationPeriods:
         return (self._counts_from[rows] <= period) & (period < self._counts_until[rows])
 
     def _rows(self, counted: Flags, periods: Integers) -> pd.DataFrame:
-        # A station none of whose rows can be used still has a row, to say so.
-        used = counted if counted.any() else np.arange(len(counted)) == 0
-        readings = self._readings if used.all() else self._readings[used]
-        times, period = self._times[used], self._period[used]
-        if not counted.any():
-            times = np.minimum(times, np.array(self._clock, dtype=_TIME))
-        offset = readings["after_offset"].to_numpy(copy=True)
-        offset[0] = False
+        """The rows of these periods, from the readings that counted in them."""
+        readings = self._readings if counted.all() else self._readings[counted]
+        if readings.empty:  # A blank stands in, so that the station has a row that says why.
+            time = min(self._readings["date"].iloc[0], self._clock)
+            readings = self._readings.head(1).assign(date=time, displacement_mm=np.nan)
+        used = np.flatnonzero(counted) if counted.any() else [0]
+        times, period_of_reading = readings["date"].to_numpy(dtype=_TIME), self._period[used]
+        offset = np.append(False, readings["after_offset"][1:])
         levels = StationLevels(
             day_number(times), positions_mm(readings), offset, self._limits, self._sigmas[used]
         )
-        latest = (np.searchsorted(period, periods, side="right") - 1).clip(0)
-        is_read = period[latest] == periods
-        table = pd.DataFrame(
-            {
-                "date": period_end(periods, self._step).astype(_TIME),
-                "station": str(readings["station"].iloc[0]),
-                "reading_time": times[latest],
-                "displacement_mm": readings["displacement_mm"]
-                .where(counted[used])
-                .to_numpy()[latest],
-                "after_offset": np.isin(periods, self._counts_from[used][offset]),
-            }
-        )
-        usual_days = readings["usual_interval_days"].to_numpy(dtype=float)[latest]
-        table["stale_from"], silence = self._silence(table, is_read, usual_days)
-        doubt = self._doubt(counted, periods, times[latest])
-        cause = np.where(doubt != "", doubt, silence)
+        # For each period: the last reading up to its end, and the one that gives it its level.
+        latest = (np.searchsorted(period_of_reading, periods, side="right") - 1).clip(0)
+        highest = _highest(levels, period_of_reading, periods, latest)
+        is_read = period_of_reading[latest] == periods
+        # A fault makes a level unknown, unless the period itself reached `watch`, or one stands.
+        is_kept = (is_read & (levels.level[highest] >= WATCH)) | (levels.level[latest] >= WARNING)
+        deciding = np.where(is_kept | (levels.level[latest] > UNKNOWN), highest, latest)
 
-        highest = _highest(levels.level, period, periods, latest)
-        # A raised level that the period did reach is kept, whatever followed it.
-        keeps = (is_read & (levels.level[highest] >= WATCH)) | (levels.level[latest] >= WARNING)
-        highest = np.where(keeps | (levels.level[latest] > UNKNOWN), highest, latest)
-        described = levels.describe(highest, 365 / PERIODS_PER_YEAR[self._step])
-        table = table.join(described).assign(level_time=times[highest])
+        described = levels.describe(deciding, 365 / PERIODS_PER_YEAR[self._step])
+        table = described.assign(
+            date=period_end(periods, self._step).astype(_TIME),
+            station=str(readings["station"].iloc[0]),
+            level_time=times[deciding],
+            reading_time=times[latest],
+            displacement_mm=readings["displacement_mm"].to_numpy()[latest],
+            after_offset=np.isin(periods, self._counts_from[used][offset]),
+        )
         for column, days in zip(FAILURE_COLUMNS, levels.failure_days(latest).T, strict=True):
             time = table["reading_time"] + pd.to_timedelta(days, unit="D").round("s")
             table[column] = time.where(is_read).astype(_TIME)
 
-        reasons = table["reason"].to_numpy(dtype=object, copy=True)
-        for row in np.flatnonzero(keeps & (levels.level[latest] < table["level"])):
-            reasons[row] += (
-                f" That was on {table['level_time'][row]:%Y-%m-%d}; "
-                f"its latest reading alone gives {LEVELS[levels.level[latest[row]]]}."
-            )
-        for row in np.flatnonzero(cause != ""):
-            level = levels.level[latest[row]]
-            if keeps[row] and level < WARNING:
-                reasons[row] += f" {cause[row]}"
-            else:
-                reasons[row] = without_news(cause[row], level, reasons[row])
-        table["reason"] = pd.array(reasons, dtype="str")
-        table.loc[(cause != "") & ~keeps, ["level", "rule"]] = np.int8(UNKNOWN), np.int8(Rule.NONE)
+        usual_days = readings["usual_interval_days"].to_numpy(dtype=float)[latest]
+        table["stale_from"], silence = self._silence(table, is_read, usual_days)
+        doubt = self._doubt(counted, periods, times[latest])
+        fault = np.where(doubt != "", doubt, silence)
+        table["reason"] = _reasons(table, levels.level[latest], fault, is_kept)
+        table.loc[(fault != "") & ~is_kept, ["level", "rule"]] = (
+            np.int8(UNKNOWN),
+            np.int8(Rule.NONE),
+        )
         figures = described.columns.drop(["level", "rule", "reason"])
         table[figures] = table[figures].where(table["level"] > UNKNOWN)
         return table
@@ -177,12 +165,35 @@ class StationPeriods:
         return words
 
 
-def _highest(level: np.ndarray, period: Integers, periods: Integers, latest: Integers) -> Integers:
-    """In each period, the last reading at its highest level; in one with none, `latest`."""
+def _reasons(
+    table: pd.DataFrame, latest_level: Integers, fault: np.ndarray, is_kept: Flags
+) -> pd.Series:
+    """Each row's reason, with what followed the reading behind it: a lower level, or a fault."""
+    reasons = table["reason"].to_numpy(dtype=object, copy=True)
+    for row in np.flatnonzero(is_kept & (latest_level < table["level"])):
+        reasons[row] += (
+            f" That was on {table['level_time'][row]:%Y-%m-%d}; "
+            f"its latest reading alone gives {LEVELS[latest_level[row]]}."
+        )
+    for row in np.flatnonzero(fault != ""):
+        if is_kept[row] and latest_level[row] < WARNING:
+            reasons[row] += f" {fault[row]}"
+        else:
+            reasons[row] = without_news(fault[row], latest_level[row], reasons[row])
+    return pd.Series(reasons, dtype="str")
+
+
+def _highest(
+    levels: StationLevels, period: Integers, periods: Integers, latest: Integers
+) -> Integers:
+    """For each period, the reading behind its highest level. `period` is that of each reading.
+
+    It is the latest where that has the level, or else the last that gave it afresh, if any did.
+    """
+    ranks = 2 * levels.level + levels.is_fresh
     highest = latest
-    for rank in range(NORMAL, len(LEVELS)):
-        at_rank = np.flatnonzero(level == rank)
-        if len(at_rank):
+    for rank in range(2 * NORMAL, 2 * len(LEVELS)):
+        if len(at_rank := np.flatnonzero(ranks == rank)):
             last = at_rank[(np.searchsorted(at_rank, latest, side="right") - 1).clip(0)]
             highest = np.where((last <= latest) & (period[last] == periods), last, highest)
-    return highest
+    return np.where(levels.level[highest] == levels.level[latest], latest, highest)

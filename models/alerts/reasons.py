@@ -37,8 +37,13 @@ def explain(figures: Any, thresholds_given: bool) -> str:
             reason = f"Jumped {figure(moved_mm)} mm in {span}."
         case Rule.GAP:
             reason = f"Moved faster than usual while it was not read: {moving}."
+        case Rule.HALTED:
+            return (
+                f"It stopped dead at {level}, so the sensor may be stuck or broken. The {level} "
+                "stands until it is seen to move again, more slowly."
+            )
         case Rule.NOT_SLOWED:
-            reason = f"No reading has shown slower movement since the {level}: {moving}."
+            reason = f"The readings since the {level} do not yet show slower movement: {moving}."
         case Rule.VELOCITY:
             reason = f"Moving at {moving}, past {threshold(level)}."
         case _ if moved_mm <= figures.noise_mm:

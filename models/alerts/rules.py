@@ -10,7 +10,7 @@ from .thresholds import CREEP, LEAST_WARNING, LEAST_WATCH, SLOW, WARNING_PEAKS, 
 from .windows import DENSE_INTERVAL_DAYS, Windows, along
 
 _LEAST_RISE = 1.1
-_SUSTAINED_RISES = 3
+_SUSTAINED_RISES, _RUNAWAY_RISES = 3, 4
 _JUMP_NOISES = 2.0
 _GAP_INTERVALS = 1.75
 _NOT_EASING = 0.8
@@ -25,8 +25,8 @@ def judge(
     The result is indexed by point. It has the level, its rule, and how many times running the
     speed rose and from what.
     """
-    # (5, points): this window and the four before, with speeds along the present direction.
-    behind = range(_SUSTAINED_RISES + 2)
+    # (windows, points): this window and those before, with speeds along the present direction.
+    behind = range(_RUNAWAY_RISES + 1)
     velocity = np.array([windows.back(windows.velocity, points, back) for back in behind])
     speed = along(velocity, velocity[0])
     span_days = np.array([windows.back(windows.span_days, points, back) for back in behind])
@@ -44,7 +44,7 @@ def judge(
     rose = speed[:-1] > np.maximum(_LEAST_RISE * speed[1:], speed[1:].clip(0) + least_gain)
     rises = np.cumprod(rose, axis=0).sum(axis=0)
     is_dense = (span_days[:-1] <= DENSE_INTERVAL_DAYS * windows.lag).all(axis=0)
-    runs_away = (rises > _SUSTAINED_RISES) | (is_dense & _is_straight(span_days[:-1], speed[:-1]))
+    runs_away = (rises >= _RUNAWAY_RISES) | (is_dense & _is_straight(span_days[:-1], speed[:-1]))
     by_acceleration = _acceleration(windows, points, past, speed, confirmed, runs_away)
 
     # Across a gap only the mean speed is known, and the station may have ended far faster.

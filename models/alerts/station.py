@@ -59,8 +59,6 @@ class StationLevels:
         is_repeat, self._is_stuck = repeats(days, position_mm)
         self._is_news = ~(is_repeat | after_offset)
         self._is_news[0] = True
-        changed = np.append(True, np.diff(position_mm, axis=0).any(axis=1))
-        self._first_seen = np.maximum.accumulate(np.arange(len(days)) * changed)
         if after_offset[1:].any():
             # Neither the movement across an offset nor the time that it took is counted.
             days = days - np.cumsum(np.diff(days, prepend=days[0]) * after_offset)
@@ -71,24 +69,21 @@ class StationLevels:
         self._last_news = np.cumsum(self._is_news) - 1
         self.level = self._assessment.level[self._last_news]
         self.level[(after_offset | self._is_stuck) & (self.level < WARNING)] = UNKNOWN
+        is_standing = np.isin(self._assessment.rule, [Rule.NOT_SLOWED, Rule.HALTED])
+        # The reading itself gave its level, which did not merely stand.
+        self.is_fresh = self._is_news & ~is_standing[self._last_news]
 
     def describe(self, readings: Integers, about_days: float) -> pd.DataFrame:
         """`Assessment.describe`, with a reason in words."""
         level = self.level[readings]
-        # A level that stands on a repeated value is described as it was when the value was new.
-        first_seen = self._first_seen[readings]
-        is_standing = (
-            (first_seen < readings) & (level >= WARNING) & (self.level[first_seen] == level)
-        )
-        rule = self._assessment.rule[self._last_news[readings]]
-        is_standing &= ~self._is_news[readings] | (rule == Rule.NOT_SLOWED)
-        described = self._last_news[np.where(is_standing, first_seen, readings)]
-        table = self._assessment.describe(described, about_days)
+        table = self._assessment.describe(self._last_news[readings], about_days)
         given = self._limits.thresholds_mm_per_day is not None
         reasons = [explain(row, given) for row in table.itertuples()]
         table["level"] = level
         table.loc[level == UNKNOWN, "rule"] = np.int8(Rule.NONE)
-        for row in np.flatnonzero(is_standing | (self._is_stuck | self._after_offset)[readings]):
+        # A repeat is worth a remark, before it is certain, where it keeps a level standing.
+        is_doubtful = self._is_stuck[readings] | self._after_offset[readings] | (level >= WARNING)
+        for row in np.flatnonzero(~self._is_news[readings] & is_doubtful):
             cause = SHIFTED if self._after_offset[readings[row]] else LOOKS_STUCK
             reasons[row] = without_news(cause, level[row], reasons[row])
         workings = ["record_mm_per_day", "rises", "rose_from"]

@@ -19,6 +19,8 @@ _POINTS_PER_WINDOW = 4
 _BORNE_OUT = 3.0
 _SAMPLES = 256
 _LEAST_SAMPLES = 20
+# A first step that is larger than this is no mere tick of a coarse instrument.
+_COARSEST_MM = 10.0
 # The median and the 80th percentile of a normal error's size, in standard deviations.
 _HALF_NORMAL_MEDIAN, _HALF_NORMAL_80 = 0.6745, 1.2816
 
@@ -31,6 +33,8 @@ class Scatter(NamedTuple):
     cautious_mm: Floats
     # How many values they rest on.
     samples: Floats
+    # The smallest step of a coarse instrument, and zero for a fine one.
+    tick_mm: Floats
 
 
 class Windows:
@@ -75,7 +79,8 @@ class Windows:
         return np.asarray(mm_per_day / self.span_days[points].clip(1e-9, 1))
 
     def scatter(self, points: Integers) -> Scatter:
-        return Scatter(*(self._sampled(values, points - 1) for values in self._scatter))
+        *spread, is_coarse = (self._sampled(values, points - 1) for values in self._scatter)
+        return Scatter(spread[0], spread[1], spread[2], is_coarse * self._tick_mm[points, None])
 
     def wander_mm(self, points: Integers) -> Floats:
         """Twice what each axis moves both ways. A slope does not, so this is heat or drift."""
@@ -85,7 +90,7 @@ class Windows:
         return lengths(self._sampled(self._median_velocity, points))
 
     @cached_property
-    def _scatter(self) -> Scatter:
+    def _scatter(self) -> tuple[Floats, Floats, Floats, Floats]:
         """From v[0] - 2 v[-1] + v[-2], in which steady movement and acceleration cancel."""
         velocity = [self.back(self.velocity, self._samples, back) for back in range(3)]
         with np.errstate(divide="ignore"):
@@ -99,7 +104,14 @@ class Windows:
         # A coarse instrument mostly repeats itself, and its median then shows no noise at all.
         is_coarse = _recent(self.speed[self._samples] == 0).mean().to_numpy() > COARSE_SHARE
         sigma_mm = np.where(is_coarse & (count >= _LEAST_SAMPLES), cautious_mm, sigma_mm)
-        return Scatter(sigma_mm, cautious_mm, count)
+        return sigma_mm, cautious_mm, count, is_coarse.astype(float)
+
+    @cached_property
+    def _tick_mm(self) -> Floats:
+        steps_mm = lengths(self.moved_mm)
+        return np.asarray(
+            np.minimum.accumulate(np.where(steps_mm > 0, steps_mm, np.inf)).clip(max=_COARSEST_MM)
+        )
 
     @cached_property
     def _wander_mm(self) -> Floats:

@@ -9,7 +9,8 @@ station, horizon and member:
     evidence   = loss / the members' mean loss × Σ recency
 
 So the members' mean evidence, n, is the effective number of cases, and a member's is above n if it
-did worse than the rest. Evidence is then pooled twice: 30% stays, and 70% is replaced by the mean
+did worse than the rest: it is the evidence against that member.
+ Evidence is then pooled twice: 30% stays, and 70% is replaced by the mean
 over the horizons, and then likewise by that over the stations. Finally
 
     weight ∝ prior weight × evidence ^ (−0.5 n).
@@ -79,6 +80,7 @@ def member_weights(
     `present` has that shape too, `prior_weights` is (members,) and `noise_mm` (stations,).
     """
     # One great surge that every member missed should not outweigh years of ordinary periods.
+    # Dividing by the root, not the square, still lets a large case count for more than a small one.
     difficulty = np.sqrt(errors.squared_mm2.mean(axis=-1) + noise_mm[:, None] ** 2)
     loss = errors.weighted_sum(errors.recency / difficulty) + 1e-12
     evidence = _pooled(

@@ -4,6 +4,8 @@ A jump is held only where a fault is the likelier cause: it goes against the sta
 or lands on zero. The next readings then show it to be a slip, an offset or real movement.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from slopecast.models.arrays import Flags, Floats, lengths
@@ -15,7 +17,7 @@ NEVER = -1
 _LEAST_TOLERANCE_MM = 10.0
 _TYPICAL_STEPS_TOLERATED = 10.0
 _RECENT_STEPS = 24
-# Movement is sustained while each step keeps this share of the speed of its neighbour.
+_FIRST_JUDGED = 4
 _SUSTAINED = 0.25
 # No more readings than this are held together, or overturned as slips of the pen.
 _LONGEST_DOUBT = 3
@@ -24,18 +26,24 @@ _CLEAR_TRAVEL_MM = 100.0
 
 
 def dropouts(position_mm: Floats) -> Flags:
-    """Exact zeros that the station cannot have moved to, in positions of (readings, axes)."""
-    zero = lengths(position_mm) == 0
-    dropped = np.zeros(len(zero), dtype=bool)
-    live = np.flatnonzero(~zero)
-    ends = np.append(live[1:], len(zero))
-    for place in np.flatnonzero(ends > live + 1).tolist():
-        recent_mm = position_mm[live[max(place - _RECENT_STEPS, 0) : place + 1]]
-        if (fall_mm := lengths(recent_mm[-1])) > _LEAST_DROPOUT_MM:
-            steps_mm = lengths(np.diff(recent_mm, axis=0))
-            reach_mm = 2 * np.quantile(steps_mm, 0.9) if len(steps_mm) else 0
-            dropped[live[place] + 1 : ends[place]] = fall_mm > reach_mm
+    """Exact zeros, on any of the (readings, axes), that the station cannot have moved to."""
+    dropped = np.zeros(len(position_mm), dtype=bool)
+    for axis_mm in position_mm.T:
+        live = np.flatnonzero(axis_mm)
+        ends = np.append(live, len(axis_mm))[1:]
+        before_zeros = (ends > live + 1) & (np.abs(axis_mm[live]) > _LEAST_DROPOUT_MM)
+        for place in np.flatnonzero(before_zeros).tolist():
+            recent_mm = axis_mm[live[max(place - _RECENT_STEPS, 0) : place + 1]]
+            reach_mm = 2 * np.quantile(np.abs(np.diff(recent_mm)), 0.9) if place else 0
+            dropped[live[place] + 1 : ends[place]] |= abs(recent_mm[-1]) > reach_mm
     return dropped
+
+
+class Jump(NamedTuple):
+    """The readings on either side of a step. Those between them, if any, are held."""
+
+    before: int
+    after: int
 
 
 class Verdicts:
@@ -50,9 +58,8 @@ class Verdicts:
         self.accepted_from = np.arange(len(days))
         self.accepted_until = np.full(len(days), NEVER)
         self.after_offset = np.zeros(len(days), dtype=bool)
-        # The readings on either side of the last jump that was accepted, and of the last offset.
-        self._last_jump: tuple[int, int] | None = None
-        self._last_offset: tuple[int, int] | None = None
+        self._last_jump: Jump | None = None
+        self._last_offset: Jump | None = None
 
         steps_mm = np.diff(position_mm, axis=0, prepend=position_mm[:1])
         sizes_mm = lengths(steps_mm)
@@ -66,14 +73,16 @@ class Verdicts:
         travelled_mm = np.cumsum(steps_mm, axis=0)
         settled = 0
         for row in jumps.tolist():
-            if row <= settled or self._ends_excursion(self._last_offset, row - 1, row, row):
+            if row <= settled:
                 continue
-            if self._is_sustained(row - 2, row - 1, row):
+            if self._last_offset and self._undoes(self._last_offset, Jump(row - 1, row)):
+                self._close_excursion(self._last_offset, Jump(row - 1, row), known_at=row)
+            elif self._keeps_pace(Jump(row - 2, row - 1), Jump(row - 1, row)):
                 continue
-            if self._is_suspect(row, travelled_mm[row - 1], downslope_mm):
+            elif self._is_suspect(row, travelled_mm[row - 1], downslope_mm):
                 settled = self._hold(row)
             else:
-                self._last_jump = row - 1, row
+                self._last_jump = Jump(row - 1, row)
 
     def _is_suspect(self, row: int, travelled_mm: Floats, downslope_mm: Floats | None) -> bool:
         step_mm = self._step_mm(row - 1, row)
@@ -90,76 +99,81 @@ class Verdicts:
         is_explained = nears_zero or size_mm < 1.5 * distance_mm or distance_mm > _CLEAR_TRAVEL_MM
         return bool(goes_back and is_explained and distance_mm > self._tolerance_mm[row] / 2)
 
-    def _hold(self, jump: int) -> int:
-        """Hold the reading at `jump`, and return the one that ends the doubt."""
-        before, tolerance_mm = jump - 1, self._tolerance_mm[jump]
-        away = self._step_mm(before, jump) / lengths(self._step_mm(before, jump))
+    def _hold(self, first_held: int) -> int:
+        """Hold a suspect reading and those after it, and return the one that ends the doubt.
+
+        Of the held readings, only the last can be accepted: the one that its successor bears out.
+        """
+        before, tolerance_mm = first_held - 1, self._tolerance_mm[first_held]
+        away = self._step_mm(before, first_held) / lengths(self._step_mm(before, first_held))
         # A station that was moving fast goes on doing so after an offset.
         agreement_mm = max(tolerance_mm, lengths(self._step_mm(before - 1, before)) / _SUSTAINED)
-        self.accepted_from[jump] = NEVER
-        for row in range(jump + 1, len(self._days)):
-            if self._step_mm(before, row) @ away <= tolerance_mm:
+        self.accepted_from[first_held] = NEVER
+        for row in range(first_held + 1, len(self._days)):
+            jump, next_step = Jump(before, row - 1), Jump(row - 1, row)
+            if self._step_mm(before, row) @ away <= tolerance_mm:  # It is back on its line.
                 return row
-            held = row - 1
-            if self._is_sustained(before, held, row):
-                self.accepted_from[held] = row
+            if self._keeps_pace(next_step, jump) or self._step_mm(*next_step) @ away > tolerance_mm:
+                self.accepted_from[jump.after] = row
                 return row
             # A logger that repeats itself exactly does not confirm anything.
-            agrees = 0 < lengths(self._step_mm(held, row)) <= agreement_mm
-            if agrees or row - jump >= _LONGEST_DOUBT:
-                self._accept_new_level(before, held, away)
+            stays = 0 < lengths(self._step_mm(*next_step)) <= agreement_mm
+            if stays or row - first_held >= _LONGEST_DOUBT:
+                self.accepted_from[jump.after] = row
+                self._explain_new_level(jump, away, known_at=row)
                 return row
             self.accepted_from[row] = NEVER
         return len(self._days)
 
-    def _accept_new_level(self, before: int, first: int, away: Floats) -> None:
-        """The reading after `first` bears it out: the last few were wrong, or it is an offset."""
-        known = self.accepted_from[first] = first + 1
-        for earlier in range(before - 1, max(before - 1 - _LONGEST_DOUBT, -1), -1):
-            if self._step_mm(earlier, first) @ away <= self._tolerance_mm[before + 1]:
-                self._overturn(earlier + 1, before + 1, known)
+    def _explain_new_level(self, jump: Jump, away: Floats, known_at: int) -> None:
+        """After a jump that stays: the readings before it were wrong, or it is an offset."""
+        for first_slip in range(jump.before, max(jump.before - _LONGEST_DOUBT, 0), -1):
+            # Slips do not move steadily on. Readings that did were a run-up, and they stand.
+            onward = Jump(first_slip, first_slip + 1)
+            if first_slip < jump.before and self._keeps_pace(
+                onward, Jump(first_slip - 1, first_slip)
+            ):
+                break
+            if (
+                self._step_mm(first_slip - 1, jump.after) @ away
+                <= self._tolerance_mm[jump.before + 1]
+            ):
+                self._overturn(first_slip, jump.before, known_at)
                 return
-        if not self._ends_excursion(self._last_jump, before, first, known):
-            self.after_offset[first] = True
-            self._last_offset = before, first
-
-    def _ends_excursion(
-        self, departure: tuple[int, int] | None, before: int, row: int, known: int
-    ) -> bool:
-        """Whether the step from `before` to `row` undoes an earlier jump, however long ago.
-
-        If so, the readings in between are overturned at `known` where they are few or frozen.
-        Otherwise they stand, and the step is a second offset.
-        """
-        if departure is None:
-            return False
-        left, first = departure
-        tolerance_mm = self._tolerance_mm[first]
-        is_idle = lengths(self._step_mm(first, before)) <= tolerance_mm / 2
-        slack_mm = tolerance_mm / 2
-        if is_idle:  # The slope crept on unseen.
-            since = max(left - _RECENT_STEPS, 0)
-            elapsed_days = self._days[row] - self._days[left]
-            slack_mm += 3 * lengths(self._velocity(since, left)) * elapsed_days
-        jump_mm, step_mm = self._step_mm(left, first), self._step_mm(before, row)
-        if lengths(jump_mm + step_mm) > slack_mm or jump_mm @ step_mm > -(jump_mm @ jump_mm) / 2:
-            return False
-        is_frozen = not np.ptp(self._position_mm[first : before + 1], axis=0).any()
-        if is_frozen or before - first < _LONGEST_DOUBT:
-            self._overturn(first, before + 1, known)
+        if self._last_jump and self._undoes(self._last_jump, jump):
+            self._close_excursion(self._last_jump, jump, known_at)
         else:
-            self.after_offset[row] = True
+            self.after_offset[jump.after] = True
+            self._last_offset = jump
+
+    def _undoes(self, out: Jump, back: Jump) -> bool:
+        """Whether a jump takes the station back by as much as an earlier one took it out."""
+        slack_mm = self._tolerance_mm[out.after] / 2
+        if lengths(self._step_mm(out.after, back.before)) <= slack_mm:
+            # While the instrument stood still, the slope may have crept at thrice its pace.
+            creep = lengths(self._velocity(max(out.before - _RECENT_STEPS, 0), out.before))
+            slack_mm += 3 * creep * (self._days[back.after] - self._days[out.before])
+        out_mm, back_mm = self._step_mm(*out), self._step_mm(*back)
+        is_halfway_back = -(out_mm @ back_mm) >= out_mm @ out_mm / 2
+        return bool(is_halfway_back and lengths(out_mm + back_mm) <= slack_mm)
+
+    def _close_excursion(self, out: Jump, back: Jump, known_at: int) -> None:
+        """Overturn the readings in between if they are few or frozen, or else mark an offset."""
+        between_mm = self._position_mm[out.after : back.before + 1]
+        if len(between_mm) <= _LONGEST_DOUBT or not np.ptp(between_mm, axis=0).any():
+            self._overturn(out.after, back.before, known_at)
+        else:
+            self.after_offset[back.after] = True
         self._last_jump = self._last_offset = None
-        return True
 
-    def _overturn(self, start: int, stop: int, known: int) -> None:
-        until = self.accepted_until[start:stop]
-        until[(self.accepted_from[start:stop] != NEVER) & (until == NEVER)] = known
+    def _overturn(self, first: int, last: int, known_at: int) -> None:
+        until = self.accepted_until[first : last + 1]
+        until[(self.accepted_from[first : last + 1] != NEVER) & (until == NEVER)] = known_at
 
-    def _is_sustained(self, first: int, second: int, third: int) -> bool:
-        """Whether the two steps between these readings go one way, at speeds of one order."""
-        earlier, later = self._velocity(first, second), self._velocity(second, third)
-        return bool(earlier @ later > _SUSTAINED * max(earlier @ earlier, later @ later))
+    def _keeps_pace(self, step: Jump, other: Jump) -> bool:
+        """Whether a step goes the way of another, at a quarter of its speed or more."""
+        velocity = self._velocity(*other)
+        return bool(self._velocity(*step) @ velocity > _SUSTAINED * (velocity @ velocity))
 
     def _step_mm(self, start: int, end: int) -> Floats:
         return np.asarray(self._position_mm[end] - self._position_mm[start])
@@ -173,8 +187,11 @@ class Verdicts:
 def _tolerance_mm(sizes_mm: Floats) -> Floats:
     """The largest step that is no jump, from the steps before it: their noise and movement."""
     typical = np.full(len(sizes_mm), np.inf)
-    medians = trailing_median(sizes_mm[1:-1], _RECENT_STEPS, least=3)
-    typical[2:] = np.nan_to_num(medians, nan=np.inf)
+    # A repeated value shows neither, so only real steps count.
+    moved = np.flatnonzero(sizes_mm)
+    medians = np.append(np.nan, trailing_median(sizes_mm[moved], _RECENT_STEPS, least=3))
+    known = medians[np.searchsorted(moved, np.arange(_FIRST_JUDGED, len(sizes_mm)))]
+    typical[_FIRST_JUDGED:] = np.nan_to_num(known)
     # The median of a few steps is itself uncertain.
     allowance = 1 + 6 / np.maximum(np.arange(len(sizes_mm)), 1)
     return np.asarray(

@@ -75,7 +75,7 @@ def test_a_jump_in_dense_readings_warns_until_something_confirms_it():
     quiet = creep(100, 0.3)
     assert tuple(last([*quiet, 200], [*quiet, 0])[["level", "rule"]]) == ("warning", "jump")
     assert last([*quiet, 200, 200])["level"] == "alarm"
-    assert last([*quiet, 200, 0, 1, 0])["level"] in ("normal", "watch")
+    assert last([*quiet, 200, 0.3, 1, -0.4])["level"] in ("normal", "watch")
     agreed = last([*quiet, 200], [*quiet, 150])
     assert agreed["level"] == "alarm"
     assert "Confirmed by B" in agreed["reason"]

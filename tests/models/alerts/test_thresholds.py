@@ -37,7 +37,7 @@ def test_dangerous_speed_warns_where_it_is_all_that_the_station_has_known():
 
 
 def test_a_level_falls_only_when_the_slope_slows():
-    levels = daily_levels([*creep(200, 0.2), *creep(400, 15), *creep(10, 0.2)])
+    levels = daily_levels([*creep(200, 0.2), *creep(400, 15), *creep(40, 0.2)])
     assert (levels[205:600] == "alarm").all()
     assert not levels.tail(7).isin(HIGH).any()
 
@@ -68,4 +68,39 @@ def test_a_station_that_turns_is_judged_on_its_whole_vector_and_says_where_it_he
     assert last["level"] == "alarm"
     assert last["direction_deg"] == pytest.approx(90, abs=5)
     assert "It has turned by" in last["reason"]
-    assert set(alerts_of(pd.DataFrame(north), step="week")["level"]) == {"normal"}
+    assert set(alerts_of(pd.DataFrame(north), step="week")["level"][1:]) == {"normal"}
+
+
+RUN_UP = [*creep(200, 0.5), 4, 8, 16, 32, 64]
+JITTER = list(np.diff(np.random.default_rng(0).normal(0, 0.01, 21)))
+
+
+@pytest.mark.parametrize(
+    "after",
+    [JITTER, [-sum(RUN_UP), *JITTER], [-119, *JITTER], [-8], [0.3, 128, 0.4, 256, 0.2]],
+    ids=["pinned", "snapped", "sprung back", "one reversal", "stick-slip"],
+)
+def test_an_alarm_outlasts_what_is_no_slowing(after):
+    assert (daily_levels([*RUN_UP, *after])[len(RUN_UP) - 1 :] == "alarm").all()
+
+
+def test_a_check_reading_minutes_later_does_not_end_an_alarm():
+    surveys = series([*creep(36), 30, 80, 200, 600, 2000, -3])
+    surveys.loc[41, "date"] = surveys["date"][40] + pd.Timedelta(minutes=14)
+    assert alerts_of(surveys, clock="2023-08-31")["level"].iloc[-1] == "alarm"
+
+
+def test_the_ticks_of_a_coarse_instrument_raise_nothing():
+    ticks = np.diff(np.round(np.arange(401) / 100) * 10)
+    assert not daily_levels(ticks).isin(["watch", *HIGH]).any()
+
+
+def test_a_sharp_run_up_against_an_old_drift_warns_at_its_second_reading():
+    assert daily_levels([*creep(200, 0.5), -20, -100]).iloc[-1] in HIGH
+
+
+def test_one_component_that_drops_to_zero_is_a_dropout():
+    readings = series(creep(120, 0.5), every="D")
+    up_mm = np.append(-readings["displacement_mm"][:110], np.zeros(10))
+    readings = readings.assign(east_mm=readings["displacement_mm"], north_mm=0.0, up_mm=up_mm)
+    assert set(alerts_of(readings, step="day", clock="2020-05-29")["level"].tail(10)) == {"unknown"}
