@@ -1,5 +1,6 @@
 """`slopecast up`: a server, two workers, the deployments and a watcher, on this machine."""
 
+import json
 import logging
 import os
 import signal
@@ -14,8 +15,11 @@ import httpx
 import psutil
 
 from slopecast.storage.errors import InputError
+from slopecast.storage.site.file import store_root
+from slopecast.storage.store.links import PAGES_VARIABLE
 
-from .server import AUTH_VARIABLE, create_app, is_loopback
+from .pages import PREFIX
+from .server import AUTH_VARIABLE, ROOTS_VARIABLE, create_app, is_loopback
 
 _LOOK_EVERY_S = 2.0
 _SERVER = "server"
@@ -26,7 +30,7 @@ _log = logging.getLogger(__name__)
 
 def up(files: Sequence[Path], host: str, port: int, pickup_deadline_s: float) -> None:
     """Run until Ctrl-C or SIGTERM, or until one of the parts dies."""
-    address = _configure(host, port)
+    address = _configure(host, port, files)
     with suppress(KeyboardInterrupt), _processes() as parts:
         factory = f"{create_app.__module__}:{create_app.__name__}"
         serve = ["uvicorn", "--factory", factory, "--host", host, "--port", str(port)]
@@ -47,7 +51,8 @@ def up(files: Sequence[Path], host: str, port: int, pickup_deadline_s: float) ->
             work = ["prefect", "worker", "start", "--pool", pool, "--limit", str(runs_at_once)]
             parts[f"{pool} worker"] = _start(*work)
         watchers = [Watcher(file) for file in files]
-        print(f"slopecast is up. The Prefect UI is at {address} (Ctrl-C stops it).", flush=True)
+        print(f"slopecast is up. The Prefect UI is at {address} (Ctrl-C stops it).")
+        print(f"The bulletins are at {os.environ[PAGES_VARIABLE].rstrip('/')}/", flush=True)
 
         while True:
             time.sleep(_LOOK_EVERY_S)
@@ -59,7 +64,7 @@ def up(files: Sequence[Path], host: str, port: int, pickup_deadline_s: float) ->
                     _log.warning("Will announce %s's data again: %s", watcher.name, error)
 
 
-def _configure(host: str, port: int) -> str:
+def _configure(host: str, port: int, files: Sequence[Path]) -> str:
     """Set what the server, the workers and this process share. Returns the UI's address."""
     password = os.environ.get(AUTH_VARIABLE)
     if not is_loopback(host) and not password:
@@ -80,6 +85,10 @@ def _configure(host: str, port: int) -> str:
         "PREFECT_SERVER_UI_API_URL": "/api",
         **({"PREFECT_API_AUTH_STRING": password} if password else {}),
     }
+    os.environ[ROOTS_VARIABLE] = json.dumps(list(dict.fromkeys(map(store_root, files))))
+    # A link in a message is opened on another machine, if any can reach this one.
+    named = address if host != "0.0.0.0" else f"http://{socket.gethostname()}:{port}"
+    os.environ.setdefault(PAGES_VARIABLE, f"{named}{PREFIX}")
     # Leases in memory are lost in a restart, which crashes healthy runs and strands dead ones.
     leases = "prefect.server.concurrency.lease_storage.filesystem"
     os.environ.setdefault("PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE", leases)

@@ -10,7 +10,7 @@ from datetime import datetime
 from slopecast.storage.store.store import Store
 
 from .bulletin.page import render_bulletin
-from .index import known_sites
+from .index import known_sites, most_urgent_first
 from .rendering import render_page
 from .situation import Situation
 
@@ -22,9 +22,10 @@ def bulletin_page(store: Store, now: datetime) -> str:
     return render_bulletin(Situation.of(store, now))
 
 
-def index_page(root_url: str, now: datetime) -> str:
-    """The index of the store at this address, as it reads at `now`."""
-    return render_page("index.html", sites=known_sites(root_url, now), now=now)
+def index_page(root_url: str, now: datetime, *other_roots: str) -> str:
+    """The index of the store at this address, and of any others, as it reads at `now`."""
+    sites = [site for root in (root_url, *other_roots) for site in known_sites(root, now)]
+    return render_page("index.html", sites=most_urgent_first(sites), now=now)
 
 
 def rewrite_pages(store: Store, now: datetime) -> None:
