@@ -138,7 +138,7 @@ def simulated() -> None:
         ratios, cases = [ratio(run, list(NAIVE_RULES)) for run in runs], pd.concat(runs)
         coverage = cases[cases["model"] == ISSUED].filter(like="coverage").mean().round()
         rows.append({"slope": kind, "ratio": np.mean(ratios), "worst": max(ratios), **coverage})
-    show("Synthetic slopes, against the best naive rule over record record's second half", rows)
+    show("Synthetic slopes, against the best naive rule over each record's second half", rows)
 
 
 if __name__ == "__main__":
