@@ -166,19 +166,23 @@ class Assessment:
         self._speed[readings] = self._speed[causes]
 
     def _is_slower(self, readings: Integers, causes: Integers) -> Flags:
-        """Whether the window that decided the cause shows less speed now, or a shorter one does."""
+        """Whether any window shows less speed than the cause had.
+
+        A window longer than the one that decided the cause must lie after it, or it would only
+        be showing the calm before.
+        """
         decided_by = self._decided_by[causes]
         is_slower = np.zeros(len(readings), dtype=bool)
-        for index, windows in enumerate(self._windows[: decided_by.max(initial=0) + 1]):
-            points = readings // windows.stride
+        for index, windows in enumerate(self._windows):
+            first_reading = readings // windows.stride * windows.stride - windows.lag
+            asked = np.flatnonzero(~is_slower & ((decided_by >= index) | (first_reading >= causes)))
+            points, cause = readings[asked] // windows.stride, causes[asked]
             span_days = windows.span_days[points].clip(1e-9)
-            # Over the same time, two speeds are equally sure. A shorter one must allow for noise.
-            is_alike = (decided_by == index) & (
-                2 * span_days > windows.span_days[causes // windows.stride]
-            )
+            # Over the same time, two speeds are equally sure. Any other must allow for the noise.
+            is_as_long = 2 * span_days > windows.span_days[cause // windows.stride]
+            is_alike = (decided_by[asked] == index) & is_as_long
             doubt = np.where(is_alike, 0, self._noise_mm(windows, points) / span_days)
-            fastest = windows.speed[points] + doubt
-            is_slower |= (decided_by >= index) & (fastest < _SLOWER * self._speed[causes])
+            is_slower[asked] = windows.speed[points] + doubt < _SLOWER * self._speed[cause]
         return is_slower
 
     def _is_halted(self, readings: Integers, causes: Integers, is_slower: Flags) -> Flags:
@@ -187,10 +191,11 @@ class Assessment:
         A slope slows down, where an instrument that snaps or runs out of travel stops dead. So
         does a slope after a single jump, which is therefore let off.
         """
-        stir_mm = _STIR * self._limits.least_movement_mm
-        is_fast = (lengths(self._windows[0].moved_mm) > stir_mm) & ~is_slower
-        last_fast = np.maximum.accumulate(np.arange(len(is_fast)) * is_fast)[readings]
+        single = self._windows[0]
+        is_fast = lengths(single.moved_mm[readings]) > self._noise_mm(single, readings)
+        last_fast = np.maximum.accumulate(np.where(is_fast & ~is_slower[readings], readings, -1))
         since = np.maximum(causes, last_fast)
+        stir_mm = _STIR * self._limits.least_movement_mm
         stirs = lengths(self._position_mm[readings] - self._position_mm[since]) > stir_mm
         last_stir = np.maximum.accumulate(np.where(stirs, readings, -1))
         return np.asarray(

@@ -22,8 +22,8 @@ from .windows import Windows
 VERY_SLOW, SLOW, MODERATE = (VELOCITY_CLASSES[name] for name in ("very slow", "slow", "moderate"))
 TAN_80, TAN_85 = np.tan(np.radians([80, 85]))
 LEAST_WATCH = TAN_80 * VERY_SLOW
-# Slower movement is creep, which is at `watch` only while it is news.
-CREEP = 1.0
+# Creep is at `watch` only while it is news. Drift can make 1 mm/day look this fast.
+CREEP = 1.25
 # Well above that, so that no run-up goes from `normal` straight to `warning`.
 LEAST_WARNING = 2.0
 # Faster movement is at least `warning`.

@@ -104,3 +104,17 @@ def test_one_component_that_drops_to_zero_is_a_dropout():
     up_mm = np.append(-readings["displacement_mm"][:110], np.zeros(10))
     readings = readings.assign(east_mm=readings["displacement_mm"], north_mm=0.0, up_mm=up_mm)
     assert set(alerts_of(readings, step="day", clock="2020-05-29")["level"].tail(10)) == {"unknown"}
+
+
+def test_a_coarse_instrument_that_flickers_shows_that_the_slope_has_stopped():
+    flicker = np.diff(np.round(np.random.default_rng(3).normal(0, 1 / 3, 161)) * 6)
+    levels = daily_levels([*flicker[:100], 24, 24, 24, *flicker[100:]])
+    assert levels[102] in HIGH
+    assert not levels.tail(30).isin(HIGH).any()
+
+
+def test_a_warning_across_a_gap_falls_though_single_readings_are_too_noisy_to_tell():
+    readings = series([*creep(200, 0.1), *creep(30, 5), *creep(60, 0.1, seed=1)], every="D")
+    levels = alerts_of(readings.drop(index=range(200, 229)), step="day")
+    assert levels["level"][229] in HIGH
+    assert not levels["level"].tail(30).isin(HIGH).any()
