@@ -1,4 +1,4 @@
-"""`slopecast up`: a server, two workers, the deployments and a watcher, on this machine."""
+"""`slopecast up`: a server, workers, the deployments, a watcher and the alert lane."""
 
 import json
 import logging
@@ -37,19 +37,16 @@ def up(files: Sequence[Path], host: str, port: int, pickup_deadline_s: float) ->
         serve += ["--log-level", "warning", "--timeout-graceful-shutdown", "3"]
         parts[_SERVER] = _start(*serve)
         # Prefect reads its settings when it is imported, so only now.
-        from .register import CPU_POOL, TRAINING_POOL, register
+        from .register import local_workers, register
         from .watcher import Watcher
 
         while not _is_healthy(address):
             _check_alive(parts)
             time.sleep(0.2)
         register(files, pickup_deadline_s)
-        for pool, runs_at_once in (
-            (CPU_POOL, max((os.cpu_count() or 1) // 2, 2)),
-            (TRAINING_POOL, 1),
-        ):
-            work = ["prefect", "worker", "start", "--pool", pool, "--limit", str(runs_at_once)]
-            parts[f"{pool} worker"] = _start(*work)
+        parts["alert lane"] = _start("slopecast.deployments.cli", "lane", *map(str, files))
+        for name, options in local_workers().items():
+            parts[name] = _start("prefect", "worker", "start", *options)
         watchers = [Watcher(file) for file in files]
         print(f"slopecast is up. The Prefect UI is at {address} (Ctrl-C stops it).")
         print(f"The bulletins are at {os.environ[PAGES_VARIABLE].rstrip('/')}/", flush=True)

@@ -6,7 +6,6 @@ from typing import Annotated
 from prefect import flow
 from pydantic import Field
 
-from slopecast.storage.store.lock import writing
 from slopecast.tasks import pipeline
 from slopecast.tasks.forecast.issue import score
 from slopecast.tasks.forecast.members import preload_models
@@ -24,12 +23,11 @@ def backtest(
     """Score a site's models. The arguments choose rows; they never change what `issued` says."""
     settings, store = open_run(site)
     ensembles = settings.training.ensembles(models or [])
-    with writing(store):
-        if "backtest" not in store.manifest().published:
-            preload_models(settings)
-        readings = pipeline.read_and_screen(store, settings)
-        record = pipeline.align_with_drivers(store, settings, readings, settings.step).record
-        runs = [pipeline.train_and_forecast(store, settings, record, names) for names in ensembles]
-        scores = score(store, [issued.every_origin for issued, _ in runs], first_origin, models)
-        store.publish("backtest", vars(scores))
+    if "backtest" not in store.manifest().published:
+        preload_models(settings)
+    readings = pipeline.read_and_screen(store, settings)
+    record = pipeline.align_with_drivers(store, settings, readings, settings.step).record
+    runs = [pipeline.train_and_forecast(store, settings, record, names) for names in ensembles]
+    scores = score(store, [issued.every_origin for issued, _ in runs], first_origin, models)
+    store.publish("backtest", vars(scores))
     report_metrics(store, settings, vars(scores))

@@ -1,5 +1,6 @@
 """Refresh many sites, each apart from the others' failures."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 
 from prefect import flow, get_run_logger, task
@@ -9,13 +10,15 @@ from pydantic import Field
 
 from slopecast.storage.errors import InputError, RunError
 from slopecast.storage.site.file import namesakes
+from slopecast.tasks.alerts.raising import raise_and_publish
+from slopecast.tasks.alerts.telling import tell
 from slopecast.tasks.reports.fleet import report_fleet
 from slopecast.tasks.runtime.logs import tidy_logs
 from slopecast.tasks.runtime.progress import with_progress
 from slopecast.tasks.runtime.stage import TASK_OPTIONS
 from slopecast.tasks.runtime.workers import WORKERS
 
-from .parameters import AsOf
+from .parameters import AsOf, open_run
 from .refresh import refresh
 
 
@@ -33,6 +36,9 @@ def fleet(
     failures = namesakes(sites)
     distinct = [site for site in dict.fromkeys(sites) if site not in failures]
     with _task_runner(dask_scheduler) as runner:
+        # No site's alerts wait for another's training. Its refresh then finds them cached.
+        for site in distinct if len(distinct) > WORKERS and not as_of else []:
+            runner.submit(raise_site_alerts, {"site": site})
         futures = {
             runner.submit(refresh_site, {"site": site, "as_of": as_of}): site for site in distinct
         }
@@ -47,6 +53,15 @@ def fleet(
     if failures:
         listed = "\n".join(f"{site}: {reason}" for site, reason in failures.items())
         raise RunError(f"{len(failures)} of {len(sites)} sites failed.\n{listed}")
+
+
+@task(name="raise-site-alerts", task_run_name="alerts {site}", **TASK_OPTIONS)
+def raise_site_alerts(site: str) -> None:
+    """Publish and send one site's alerts. A fault is left for its refresh to report."""
+    with suppress(RunError):
+        settings, store = open_run(site)
+        raise_and_publish(store, settings)
+        tell(store)
 
 
 @task(name="refresh-site", task_run_name="refresh {site}", **TASK_OPTIONS)

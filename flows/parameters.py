@@ -20,4 +20,6 @@ WaitForRest = Annotated[bool, Field(description="Wait while a source file is sti
 def open_run(site: SitePath, as_of: AsOf = None) -> tuple[Site, Store]:
     """The first step of a flow: the site's settings, and its store."""
     tidy_logs()
-    return open_site(site, as_of)
+    settings, store = open_site(site, as_of)
+    store.manifest()  # Refuses another site's store, or a newer one, before anything is written.
+    return settings, store

@@ -6,7 +6,6 @@ from prefect import flow
 from pydantic import Field
 
 from slopecast.models.studies.papers import Paper
-from slopecast.storage.store.lock import writing
 from slopecast.tasks import pipeline
 from slopecast.tasks.study.experiments import (
     choose_experiments,
@@ -38,14 +37,13 @@ def study(
     """Run a paper's experiments on one station, and return the path of the report."""
     settings, store = open_run(site)
     experiments = choose_experiments(paper, only)
-    with writing(store):
-        readings = pipeline.read_and_screen(store, settings)
-        prepared = pipeline.align_with_drivers(store, settings, readings, "month")
+    readings = pipeline.read_and_screen(store, settings)
+    prepared = pipeline.align_with_drivers(store, settings, readings, "month")
     record = with_centred_ndvi(store, prepared.record, prepared.centred_ndvi)
     subject = choose_subject(settings.name, record, station, quick)
-    # Training only adds immutable files. It holds no lock, so an alert never waits for a study.
     trained = train_plans(store, plan_experiments(experiments, subject))
     run = StudyRun(settings, paper, subject, evaluate_plans(experiments, subject, trained))
-    with writing(store):
+    # Two studies add their rows to the same tables.
+    with store.lock("study"):
         publish_tables(store, run)
         return report_study(store, run)

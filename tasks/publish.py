@@ -1,21 +1,18 @@
-"""Publishing: alerts as soon as they are raised, and everything else in one step at the end."""
+"""Publishing all that a run made in one step. Alerts go ahead of it, in `alerts/raising.py`."""
 
 from datetime import UTC, datetime
 
 import pandas as pd
-from prefect import get_run_logger, task
+from prefect import task
 
 from slopecast import __version__
-from slopecast.models.alerts.levels import LEVELS
-from slopecast.models.alerts.status import current_status, passed_between
 from slopecast.storage.site.file import Site
 from slopecast.storage.store.store import Issue, Outputs, Ref, Store
 
-from .alerts.levels import Alerts
-from .pipeline import Readings
+from .alerts.news import queue_event, queue_news
+from .alerts.raising import Raised, is_overtaken
 from .reports.bulletin.draw import draw_bulletin
-from .reports.pages import rewrite_pages
-from .runtime.events import ALERT_CHANGED, DATA_STALE, FORECAST_ISSUED, announce
+from .runtime.events import FORECAST_ISSUED, site_event
 from .runtime.stage import TASK_OPTIONS, ChecksRef, FindingsRef, PublishedRef, refs_of_type
 
 _SEVERITIES = ["error", "warning", "note"]
@@ -35,20 +32,6 @@ def collect_outputs(store: Store, *results: object) -> Outputs:
     )
     reports = {"findings": store.put(findings), "checks": store.put(checks)}
     return dict(refs_of_type(PublishedRef, results)) | reports
-
-
-@task(name="publish-alerts", **TASK_OPTIONS)
-def publish_alerts(store: Store, site: Site, raised: Alerts, readings: Readings) -> None:
-    """Publish new alerts ahead of any training, with all that the bulletin needs beside them."""
-    if store.as_of:
-        return
-    if store.manifest().raised_alerts != raised.alerts:
-        with store.editing() as manifest:
-            manifest.published |= collect_outputs(store, readings, raised)
-            manifest.raised_alerts = raised.alerts
-        rewrite_pages(store, datetime.now(UTC))
-    # The forecast may yet add to a level, so a fall is not certain until the end of the run.
-    _announce_levels(store, site, readings.table, only_rises=True)
 
 
 def with_bulletin(store: Store, site: Site, *results: object) -> Outputs:
@@ -79,31 +62,37 @@ def issues_including(store: Store, forecast: Ref, provenance: Outputs) -> list[I
 
 @task(name="publish", **TASK_OPTIONS)
 def publish_refresh(
-    store: Store, site: Site, outputs: Outputs, issues: list[Issue], sources_signature: str
+    store: Store,
+    site: Site,
+    raised: Raised,
+    outputs: Outputs,
+    issues: list[Issue],
+    sources_signature: str,
 ) -> None:
-    """Publish a refresh in one step, and then announce its forecast, its levels and stale data."""
-    previous = _previous_refresh(store, outputs)
+    """Publish a refresh and its news in one step. Alerts of data that landed meanwhile stay."""
+    previous, keys_used = _previous_refresh(store, outputs), store.put(sorted(store.used_keys))
     with store.editing() as manifest:
-        new_issues = issues[len(manifest.issues) :]
+        newer_alerts = {}
+        if not store.as_of and manifest.raised_alerts != raised.alerts.alerts:
+            names = dict(refs_of_type(PublishedRef, [raised.alerts]))
+            newer_alerts = {name: manifest.published[name] for name in names}
+        if manifest.ahead.get("readings") == outputs["readings"]:
+            manifest.ahead = {}
         # A table of the last refresh that this one did not make, such as `ndvi`, is withdrawn.
         for name in manifest.refreshes[-1].keys() - outputs.keys() if manifest.refreshes else ():
             manifest.published.pop(name, None)
-        manifest.add("refresh", outputs, store.put(sorted(store.used_keys)))
-        manifest.issues = issues
+        manifest.add("refresh", outputs | newer_alerts, keys_used)
         manifest.refreshes = [previous, outputs] if previous else [outputs]
-        manifest.sources_signature = sources_signature
-    rewrite_pages(store, datetime.now(UTC))
-    if store.as_of:
-        return
-    for issue in new_issues:
-        announce(
-            FORECAST_ISSUED, site.name, {"origin": str(issue.origin), "revision": issue.revision}
-        )
-    _announce_levels(store, site, outputs["readings"], only_rises=False)
-    status = current_status(store.get(outputs["alerts"]), datetime.now(UTC))
-    if status.stale:
-        get_run_logger().warning("%s is stale. %s", site.name, status.reason)
-        announce(DATA_STALE, site.name, {"reason": status.reason, "last_level": status.last_level})
+        manifest.sources_signature, manifest.refresh_read_at = sources_signature, raised.read_at
+        # A run that began after this one read its data may have found newer data unusable.
+        if manifest.failure and not is_overtaken(raised.read_at, manifest.failure.started_at):
+            manifest.failure = None
+        for issue in issues[len(manifest.issues) :]:
+            payload = {"origin": str(issue.origin), "revision": issue.revision}
+            queue_event(manifest, site_event(FORECAST_ISSUED, site.name, payload))
+        manifest.issues = issues
+        if not store.as_of:
+            queue_news(manifest, store, site, datetime.now(UTC))
 
 
 def _previous_refresh(store: Store, outputs: Outputs) -> Outputs:
@@ -112,29 +101,3 @@ def _previous_refresh(store: Store, outputs: Outputs) -> Outputs:
         if any(earlier[name] != outputs.get(name) for name in ("readings", "forecast")):
             return earlier
     return {}
-
-
-def _announce_levels(store: Store, site: Site, readings: Ref, only_rises: bool) -> bool:
-    """Events are noted in the store after they are sent: one may be repeated, but not lost."""
-    manifest = store.manifest()
-    if not store.has(manifest.published["alerts"]):
-        return False
-    alerts = store.table("alerts")
-    rows = alerts.groupby("station", observed=True).tail(1)
-    if only_rises and manifest.refreshes and store.has(earlier := manifest.refreshes[-1]["alerts"]):
-        rows = pd.concat(
-            [passed_between(store.get(earlier), alerts, lambda: store.get(readings)), rows]
-        )
-    changed: dict[str, str] = {}
-    for row in rows.itertuples():
-        before = (manifest.announced_levels | changed).get(row.station, "unknown")
-        rose = LEVELS.index(row.level) > max(LEVELS.index(before), LEVELS.index("normal"))
-        if rose or (row.level != before and not only_rises):
-            changed[row.station] = row.level
-            payload = {"station": row.station, "level": row.level, "previous_level": before}
-            payload |= {"date": f"{row.level_time:%Y-%m-%d}", "reason": row.reason}
-            announce(ALERT_CHANGED, site.name, payload, level=row.level)
-    if changed:
-        with store.editing() as manifest:
-            manifest.announced_levels |= changed
-    return bool(changed)

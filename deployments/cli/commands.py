@@ -11,6 +11,8 @@ from slopecast import __version__
 from slopecast.storage.errors import InputError
 from slopecast.tasks.runtime.collector import collect_rarely
 
+from . import alerts
+from .arguments import SiteFile, SiteFiles
 from .interrupts import ending_promptly
 from .terminal import (
     be_verbose,
@@ -28,10 +30,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(alerts.app)
 
 _DAY: dict[str, Any] = {"parser": date.fromisoformat, "metavar": "YYYY-MM-DD"}
-SiteFile = Annotated[Path, typer.Argument(metavar="SITE", help="A site file, or its folder.")]
-SiteFiles = Annotated[list[Path], typer.Argument(metavar="SITE...", help="Site files or folders.")]
 AsOf = Annotated[
     date | None,
     typer.Option(**_DAY, help="The replay that knows only the data up to this day."),
@@ -118,7 +119,8 @@ def refresh(
 
         fleet([str(site_file(site)) for site in sites], as_of, dask_scheduler)
     else:
-        file = _ready_to_run(sites[0])
+        with alerts.failure_recorded(sites[0], is_replay=bool(as_of)):
+            file = _ready_to_run(sites[0])
         from slopecast.flows.refresh import refresh
 
         refresh(file, as_of)

@@ -148,7 +148,7 @@ def _site_level(stations: Sequence[StationStatus]) -> tuple[str, str]:
     at_level = [station for station in stations if station.level == level]
     unknown = [station for station in stations if station.level == "unknown"]
     newest = max(station.reading_time for station in stations)
-    missed = [station for station in unknown if _is_in_service(station, newest)]
+    missed = [station for station in unknown if is_in_service(station, newest)]
     if level == "unknown":
         first = (missed or unknown)[0]
         return level, f"No station has a level. {first.station}: {first.reason}"
@@ -168,7 +168,7 @@ def _site_level(stations: Sequence[StationStatus]) -> tuple[str, str]:
     return level, " ".join([f"Movement is normal at {count}.", *notes])
 
 
-def _is_in_service(station: StationStatus, now: datetime) -> bool:
+def is_in_service(station: StationStatus, now: datetime) -> bool:
     """It is neither new, nor has it sent nothing at all for a year."""
     is_retired = (
         station.reason.startswith(NO_READING) and now - station.reading_time >= _RETIRED_AFTER

@@ -30,6 +30,7 @@ from slopecast.storage.store.store import Store
 
 from .alerts import AlertSettings
 from .ndvi import NdviSource
+from .notify import Receiver, distinct_receivers
 from .scenarios import ScenarioSource
 from .section import Section
 from .tables import (
@@ -136,6 +137,7 @@ class Site(Section):
     alerts: AlertSettings = AlertSettings()
     scenarios: dict[str, ScenarioSource] = Field(default_factory=dict)
     schedule: Schedule = Schedule()
+    notify: Annotated[list[Receiver], AfterValidator(distinct_receivers)] = Field([])
 
     @property
     def drivers(self) -> dict[Driver, TableSource]:
@@ -205,7 +207,23 @@ def site_name(path: str | Path) -> str:
     try:
         return open_site(path)[0].name
     except InputError:
-        return site_file(path).parent.name
+        store = store_of_broken_site(path)
+        return store.url.rpartition("/")[2] if store else site_file(path).parent.name
+
+
+def store_of_broken_site(path: str | Path) -> Store | None:
+    """The store that belongs to a site file which cannot be read, if it ever published."""
+    file = site_file(path)
+    with suppress(InputError, OSError):
+        root = Store(store_root(file))
+        names = [
+            folder.rstrip("/").rpartition("/")[2] for folder in root.files.ls(root.root, False)
+        ]
+        stores = [Store(f"{root.url}/{name}", site_file=file) for name in names]
+        # A site that was renamed has left an older store behind.
+        owned = [store for store in stores if store.is_claimed_by_its_site()]
+        return max(owned, key=lambda store: store.manifest().last_published_at, default=None)
+    return None
 
 
 def store_root(file: Path) -> str:
@@ -243,6 +261,8 @@ def _explain(error: ErrorDetails) -> str:
         return "`name`: write letters and digits, with only spaces, `.`, `-` or `_` between them."
     if error["type"] in ("int_type", "float_type", "bool_type") and isinstance(error["input"], str):
         return f"`{setting}`: {error['msg']}, without quotes."
+    if (setting, error["type"]) == ("notify", "list_type"):
+        return "`notify`: write `[[notify]]`, with double brackets, above each receiver."
     if error["type"] != "extra_forbidden":
         return f"`{setting}`: {error['msg'].removeprefix('Value error, ').rstrip('.')}."
     section: type[BaseModel] = Site

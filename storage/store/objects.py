@@ -54,6 +54,11 @@ def object_name(blob: Blob) -> str:
     return f"{hashlib.sha256(blob.data).hexdigest()[:32]}.{blob.suffix}"
 
 
+def is_intact(name: str, data: bytes) -> bool:
+    """Whether these are the bytes that were stored under this name."""
+    return object_name(Blob(data, name.partition(".")[2])) == name
+
+
 def _save_arrays(arrays: Weights) -> bytes:
     # safetensors writes the underlying buffer, whatever a view's strides are.
     return safetensors.numpy.save(

@@ -1,6 +1,5 @@
 """Delete old fits and intermediate results."""
 
-import json
 import time
 from datetime import datetime
 from typing import Any
@@ -32,7 +31,7 @@ def prune(store: Store, keep_days: float) -> tuple[int, int]:
         stale = [name for name in stages if name not in keys and _written(stages[name]) < cutoff]
         for name in stages.keys() - stale:
             if name.endswith(".json"):
-                needed.update(json.loads(store.read(f"stages/{name}")).values())
+                needed.update(store.noted(name.removesuffix(".json")).values())
         unneeded = [stages[name] for name in stale] + [
             file
             for name, file in _files(store, "objects").items()

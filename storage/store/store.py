@@ -5,9 +5,9 @@ import logging
 import os
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, dataclass
-from datetime import UTC, date, datetime
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,78 +15,25 @@ from typing import Any
 import fsspec
 import pandas as pd
 from fsspec.implementations.local import LocalFileSystem
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from slopecast.models.alerts.decisions import Acknowledgement
 from slopecast.storage.errors import InputError
 
-from . import lease
-from .objects import decode, encode, object_name
+from . import mutex
+from .manifest import FORMAT_VERSION, Failure, Issue, Manifest, Outputs, Ref
+from .objects import decode, encode, is_intact, object_name
 from .owner import Owner
 from .tables import SCHEMAS
 
-FORMAT_VERSION = 1
-LEASES = "leases"
+__all__ = ["FORMAT_VERSION", "Failure", "Issue", "Manifest", "Outputs", "Ref", "Store"]
+
 _OWNER_FILE = "owner.json"
 _DECISIONS = "acknowledgements"
 _DECISION = TypeAdapter(Acknowledgement)
-
-# The name of a stored object, which is a hash of its content.
-Ref = str
-# Stored objects by the names that they are published or recalled under.
-Outputs = dict[str, Ref]
-
-
-class Issue(BaseModel):
-    """A forecast that was really issued. It is kept for good, with what it was made from."""
-
-    origin: date
-    revision: int
-    issued_at: datetime
-    version: str
-    forecast: Ref
-    inputs: Outputs
-
-
-class Failure(BaseModel):
-    """Why the last refresh failed."""
-
-    failed_at: datetime
-    reason: str
-
-
-class Manifest(BaseModel):
-    """What the store publishes. It is written last, so readers never see half of a run."""
-
-    format_version: int = FORMAT_VERSION
-    published: Outputs = {}
-    # When each command last published.
-    published_at: dict[str, datetime] = {}
-    # For each command, the list of keys that its last run used.
-    keys_used: Outputs = {}
-    issues: list[Issue] = []
-    # The outputs of the last two refreshes whose data differed, oldest first.
-    refreshes: list[Outputs] = []
-    # The alerts that were last raised from readings alone. Published ones may add to them.
-    raised_alerts: Ref = ""
-    # The alert levels that events last announced, by station.
-    announced_levels: dict[str, str] = {}
-    # What the sources looked like when the last refresh began, for the watcher.
-    sources_signature: str = ""
-    failure: Failure | None = None
-
-    def add(self, command: str, outputs: Outputs, keys_used: Ref) -> None:
-        """Publish a command's outputs over any of the same names."""
-        self.published |= outputs
-        self.published_at[command] = datetime.now(UTC)
-        self.keys_used[command] = keys_used
-
-    def refs(self) -> set[Ref]:
-        """Every object that the manifest names."""
-        named = [self.published, self.keys_used, *self.refreshes]
-        named += [issue.inputs | {"forecast": issue.forecast} for issue in self.issues]
-        return {ref for outputs in named for ref in outputs.values()}
+_log = logging.getLogger(__name__)
+_OUTPUTS = TypeAdapter(Outputs)
 
 
 @dataclass(frozen=True)
@@ -108,20 +55,38 @@ class Store:
 
     def get(self, ref: Ref) -> Any:
         """The value that `put` stored."""
-        return decode(ref, self.read(f"objects/{ref}"))
+        data = self.read(f"objects/{ref}")
+        if not is_intact(ref, data):
+            raise InputError(
+                f"{self.url}/objects/{ref} is damaged. Run `slopecast refresh`, which makes it "
+                "again if it can. Otherwise restore it from a backup."
+            )
+        return decode(ref, data)
 
     def has(self, ref: Ref) -> bool:
-        """Whether an object is still here."""
-        return bool(self.files.exists(self.path(f"objects/{ref}")))
+        """Whether an object is still here, and undamaged. So `put` and `recall` mend the store."""
+        try:
+            version = ref, self.files.ukey(self.path(f"objects/{ref}"))
+            if version not in self._is_intact:
+                self._is_intact[version] = is_intact(ref, self.read(f"objects/{ref}"))
+                if not self._is_intact[version]:
+                    _log.warning("%s/objects/%s is damaged, and is not used.", self.url, ref)
+        except FileNotFoundError:
+            return False
+        return self._is_intact[version]
 
     def recall(self, key: str) -> Outputs:
         """What a stage gave for this key, if all of it is still here. Otherwise it is empty."""
         self.used_keys.add(key)
-        try:
-            outputs: Outputs = json.loads(self.read(f"stages/{key}.json"))
-        except (FileNotFoundError, ValueError):
-            return {}
+        outputs = self.noted(key)
         return outputs if all(map(self.has, outputs.values())) else {}
+
+    def noted(self, key: str) -> Outputs:
+        """What was noted under this key. It is empty if the note is missing or damaged."""
+        try:
+            return _OUTPUTS.validate_json(self.read(f"stages/{key}.json"))
+        except (FileNotFoundError, ValidationError):
+            return {}
 
     def remember(self, key: str, values: Mapping[str, Any]) -> Outputs:
         """Store values by name, so that `recall` finds them under this key."""
@@ -144,6 +109,13 @@ class Store:
                 f"{self.url}/{_OWNER_FILE} is damaged. Delete it, and refresh the site that the "
                 "store belongs to."
             ) from None
+
+    def is_claimed_by_its_site(self) -> bool:
+        """Whether the site that the store was opened for has published in it."""
+        with suppress(InputError, OSError):
+            owner = self.owner()
+            return bool(owner and self._opened_for and owner.is_same_site(self._opened_for))
+        return False
 
     def claim(self) -> None:
         """Make the store belong to the site that it was opened for."""
@@ -177,19 +149,26 @@ class Store:
 
     @contextmanager
     def editing(self) -> Iterator[Manifest]:
-        """Change the manifest in one step. The caller holds the lock.
+        """Change the manifest in one step, under a lock that alerts need too. So be quick.
 
         No table is published but through here, so this is where each is checked against its schema.
         """
-        manifest = self.manifest()
-        already_published = set(manifest.published.items())
-        yield manifest
-        for name, ref in manifest.published.items() - already_published:
-            if name in SCHEMAS:
-                SCHEMAS[name].check(name, self.get(ref))
-        lease.confirm(self.files, self.path(LEASES))
-        self.claim()
-        self.write(self._manifest_name, manifest.model_dump_json(indent=1).encode())
+        self.manifest()  # Refuses a newer format before anything is touched.
+        with self.lock("manifest"):
+            manifest = self.manifest()
+            already_published = set(manifest.published.items())
+            yield manifest
+            for name, ref in manifest.published.items() - already_published:
+                if name in SCHEMAS:
+                    SCHEMAS[name].check(name, self.get(ref))
+            for held in self.root, self.path("locks/manifest"):
+                mutex.confirm(self.files, held)
+            self.claim()
+            self.write(self._manifest_name, manifest.model_dump_json(indent=1).encode())
+
+    def lock(self, name: str) -> AbstractContextManager[None]:
+        """Wait for the lock of this name, and hold it."""
+        return mutex.exclusive(self.files, self.path(f"locks/{name}"))
 
     def publish(self, command: str, outputs: Outputs) -> None:
         """Replace these outputs at once, and leave the others."""
@@ -208,7 +187,10 @@ class Store:
             remedy = f"Choose from {', '.join(tables)}" if tables else f"Run {again} first"
             raise InputError(f"{self.url} has no published table `{name}`. {remedy}.")
         if not self.has(published[name]):
-            raise InputError(f"The file of `{name}` was deleted from {self.url}. Run {again}.")
+            raise InputError(
+                f"The file of `{name}`, {self.url}/objects/{published[name]}, is damaged or was "
+                f"deleted. Run {again}."
+            )
         return self.get(published[name])
 
     def failure(self) -> Failure | None:
@@ -229,7 +211,7 @@ class Store:
             try:
                 rows.append(asdict(_DECISION.validate_json(self.files.cat_file(path))))
             except ValidationError:
-                logging.getLogger(__name__).warning("%s is damaged, and is not used.", path)
+                _log.warning("%s is damaged, and is not used.", path)
         return pd.DataFrame(rows, columns=list(SCHEMAS[_DECISIONS].columns))
 
     def read(self, name: str) -> bytes:
@@ -255,7 +237,7 @@ class Store:
 
     def path(self, name: str) -> str:
         """The path that `files` knows a file of the store by."""
-        return f"{self._root}/{name}"
+        return f"{self.root}/{name}"
 
     @property
     def bulletin_name(self) -> str:
@@ -284,10 +266,16 @@ class Store:
     def _opened_for(self) -> Owner | None:
         if not self.site_file:
             return None
-        return Owner.of(self.site_file, self._root if self.is_local else None)
+        return Owner.of(self.site_file, self.root if self.is_local else None)
 
     @cached_property
-    def _root(self) -> str:
+    def _is_intact(self) -> dict[tuple[Ref, str], bool]:
+        """What `has` found, by an object and a key that changes when its file does."""
+        return {}
+
+    @cached_property
+    def root(self) -> str:
+        """The path that `files` knows the store's folder by."""
         return str(fsspec.url_to_fs(self.url)[1])
 
     @property

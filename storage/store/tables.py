@@ -203,7 +203,7 @@ SCHEMAS = {
         | _FAILURE_WINDOW,
     ),
     "acknowledgements": Schema(
-        "People's [decisions](bulletin.md#the-first-screen) on raised levels, oldest "
+        "People's [decisions](notifications.md#acknowledging-a-level) on raised levels, oldest "
         "first. `acknowledge` writes it.",
         {
             **_STATION,

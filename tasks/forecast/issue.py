@@ -115,7 +115,7 @@ def verify(store: Store, record: Record, forecast: Ref, issues: list[Issue]) -> 
         else:
             message = (
                 f"The forecast issued for {issue.origin} cannot be verified: its file, "
-                f"objects/{issue.forecast}, was deleted from the store. Restore it from a backup."
+                f"objects/{issue.forecast}, is damaged or was deleted. Restore it from a backup."
             )
             findings.append(Finding("forecast", "lost forecast", "warning", message))
     issued = pd.concat(forecasts, ignore_index=True).astype({"issued_at": never.dtype})

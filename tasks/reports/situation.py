@@ -61,7 +61,7 @@ class Situation:
     @cached_property
     def published(self) -> Published:
         """The last refresh, with whatever has been made of the readings since."""
-        latest = self.manifest.published
+        latest = self.manifest.current
         newer = {name: latest[name] for name in _FROM_READINGS if name in latest}
         return Published(self.store, self.last_refresh.outputs | newer)
 

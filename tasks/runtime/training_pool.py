@@ -51,12 +51,15 @@ def load_batch(store: Store, batch: Ref) -> list[Fit]:
 
 @task(name="train-on-pool", task_run_name="train on the training pool", **TASK_OPTIONS)
 def train_on_pool(store: Store, batch: Ref, deadline_s: float) -> None:
-    """Return when the batch is trained, or when no worker has taken it by the deadline."""
+    """Return when the batch is trained, or when its run is not running by the deadline."""
     child = _live_child(store, batch)
     give_up_at = time.monotonic() + deadline_s
     with get_client(sync_client=True) as client:
         while child.state and not child.state.is_final():
-            if child.state.is_scheduled() and time.monotonic() > give_up_at:
+            # A run that falls silent while it is running is marked as crashed by an automation.
+            if child.state.is_running():
+                give_up_at = time.monotonic() + deadline_s
+            elif time.monotonic() > give_up_at:
                 client.set_flow_run_state(child.id, Cancelled(message="Not picked up"), force=True)
                 get_run_logger().warning(
                     "No training worker took the job in %g s, so it is trained here, on the CPU.",

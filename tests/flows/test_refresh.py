@@ -76,7 +76,7 @@ def test_every_station_gets_an_issued_forecast_with_intervals(refreshed):
 def test_every_published_table_has_a_schema(refreshed):
     published = open_site(refreshed)[1].manifest().published
     tables = {name for name, ref in published.items() if ref.endswith(".parquet")}
-    assert tables == SCHEMAS.keys() - {"study"}
+    assert tables == SCHEMAS.keys() - {"study", "acknowledgements"}
     assert published.keys() - tables == {"bulletin", "inputs", "ndvi_map"}
 
 
@@ -134,15 +134,17 @@ def test_a_new_month_reuses_the_fits_and_a_correction_adds_a_revision(site):
     assert set(checked["origin"]) == {pd.Timestamp("2025-12-31")}
 
 
-def test_an_unusable_table_stops_the_run_and_leaves_the_store_as_it_was(site, api):
+def test_an_unusable_table_stops_the_run_and_leaves_the_results_as_they_were(site, api):
     replace_in(site.with_name("displacement.csv"), "displacement_mm", "displacement")
-    before = fingerprint(site.parent / "store")
+    store = open_site(site)[1]
+    before = store.manifest()
     with (
         pytest.raises(InputError, match=r"displacement\.csv.*gives no unit"),
         task_states() as states,
     ):
         refresh(str(site))
-    assert fingerprint(site.parent / "store") == before
+    assert store.failure().reason.startswith("displacement.csv")
+    assert store.manifest().model_copy(update={"failure": None}) == before
     assert states["validate-displacement"] == "Failed"
     (event, *_) = eventually(lambda: api.events("slopecast.refresh.failed", "synthetic-demo"))
     assert "displacement.csv" in event["payload"]["reason"]
@@ -185,8 +187,11 @@ def test_an_alarm_is_published_and_announced_although_training_fails(tmp_path, a
     eventually(lambda: len(alarms()) == 3)
     monkeypatch.undo()
     refresh(str(site))
-    eventually(lambda: len(api.events("slopecast.data.stale", "failing")) == 2)
+    eventually(lambda: len(api.events("slopecast.forecast.issued", "failing")) == 2)
+    # Once for each newest reading: the third run repeats nothing of the second.
+    assert len(api.events("slopecast.data.stale", "failing")) == 2
     assert len(alarms()) == 3
+    assert open_site(site)[1].failure() is None
 
 
 def test_choosing_rows_never_changes_what_issued_says(site):

@@ -103,7 +103,7 @@ def test_deploying_again_changes_nothing(stack):
     before = registered()
     assert slopecast("deploy", stack.site, env=stack.client).returncode == 0
     assert registered() == before
-    assert (len(before[0]), len(before[1])) == (5, 2)
+    assert (len(before[0]), len(before[1])) == (6, 2)
     for deployment in stack.api.post("/deployments/filter"):
         form = deployment["parameter_openapi_schema"]["properties"]
         assert all(field.get("description") for field in form.values()), deployment["name"]
