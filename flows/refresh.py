@@ -1,13 +1,14 @@
 """The main job: from a site's sources to its alert levels, forecast and bulletin."""
 
-import re
 from contextlib import nullcontext
 from typing import Any
 
 from prefect import flow, get_run_logger
 from prefect.client.schemas.objects import FlowRun, State
+from prefect.results import ResultRecord
 from prefect.runtime import flow_run
 
+from slopecast.storage.errors import RunError
 from slopecast.storage.site.file import site_name
 from slopecast.storage.store.lock import writing
 from slopecast.tasks import pipeline, publish
@@ -27,9 +28,6 @@ from slopecast.tasks.reports.run import (
 
 from .parameters import AsOf, SitePath, WaitForRest, open_run
 
-# What Prefect puts before the message of an error that explains itself.
-_PREAMBLE = r"^Flow run encountered an exception: ((Input|Run|SourceUnavailable)Error: )?"
-
 
 def _run_name() -> str:
     name, as_of = site_name(flow_run.parameters["site"]), flow_run.parameters.get("as_of")
@@ -39,7 +37,9 @@ def _run_name() -> str:
 def _tell_of_failure(_flow: Any, run: FlowRun, state: State[Any]) -> None:
     if run.parameters.get("as_of"):
         return
-    reason = re.sub(_PREAMBLE, "", state.message or "It ended without a reason.")
+    # In the error's own words, as the alert lane gives it, so that one fault is told once.
+    error = state.data.result if isinstance(state.data, ResultRecord) else state.data
+    reason = str(error) if isinstance(error, RunError) else state.message or "It crashed."
     if store := record_failure(run.parameters["site"], reason, started_at=run.start_time):
         tell(store)
 
