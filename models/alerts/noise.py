@@ -3,9 +3,9 @@
 from statistics import NormalDist
 
 import numpy as np
-import pandas as pd
 
 from slopecast.models.arrays import Flags, Floats, Integers, lengths
+from slopecast.models.record.medians import trailing_median
 
 from .thresholds import DANGEROUS
 from .windows import COARSE_SHARE, Windows
@@ -73,18 +73,26 @@ def repeats(days: Floats, position_mm: Floats) -> tuple[Flags, Flags]:
     changed = np.append(True, np.diff(position_mm, axis=0).any(axis=1))
     if changed.all():
         return ~changed, ~changed
+    # A run is a value and its repeats. Each array below has an entry for each run with a repeat.
     starts = np.flatnonzero(changed)
-    run_lengths = pd.Series(np.diff(starts, append=len(changed)))
-    earlier = (run_lengths > 1).shift().astype(float).rolling(_RECENT_VALUES, min_periods=0)
-    share = ((earlier.sum() + 1) / (earlier.count() + 2)).to_numpy()
+    runs = np.flatnonzero(np.diff(starts, append=len(changed)) > 1)
+    counts = np.append(starts, len(changed))[runs + 1] - starts[runs] - 1
+    recent = np.minimum(runs, _RECENT_VALUES)
+    recently_repeated = np.arange(len(runs)) - np.searchsorted(runs, runs - recent)
+    share = (recently_repeated + 1) / (recent + 2)
     is_fine = share < COARSE_SHARE
-    allowed = np.log(_STUCK_CHANCE) / np.log(share)
-    allowed = np.where(is_fine, allowed, np.fmax(allowed, 2 * run_lengths.cummax().shift()))
-    steps_mm = pd.Series(lengths(np.diff(position_mm[starts], axis=0, prepend=position_mm[:1])))
-    allowed[is_fine & (steps_mm > _BRISK_STEPS * steps_mm.rolling(_RECENT_VALUES, 1).median())] = 1
-    allowed[:_LEAST_VALUES] = np.inf
+    longest_before = np.maximum.accumulate(np.append(0, counts[:-1])) + 1
+    allowed = np.maximum(np.log(_STUCK_CHANCE) / np.log(share), 2 * longest_before * ~is_fine)
+    steps_mm = lengths(np.diff(position_mm[starts], axis=0, prepend=position_mm[:1]))
+    is_brisk = steps_mm[runs] > _BRISK_STEPS * trailing_median(steps_mm, _RECENT_VALUES - 1)[runs]
+    allowed[is_fine & is_brisk] = 1
+    allowed[runs < _LEAST_VALUES] = np.inf
 
-    run = np.cumsum(changed) - 1
-    stuck = np.arange(len(changed)) - starts[run] >= allowed[run]
-    stuck &= is_fine[run] | (days - days[starts[run]] > _LEAST_COARSE_DAYS)
-    return stuck | (~changed & is_fine[run]), stuck
+    repeated = np.flatnonzero(~changed)
+    run = np.repeat(np.arange(len(runs)), counts)
+    first = starts[runs][run]
+    has_lasted = is_fine[run] | (days[repeated] - days[first] > _LEAST_COARSE_DAYS)
+    says_nothing, stuck = np.zeros((2, len(changed)), dtype=bool)
+    stuck[repeated] = (repeated - first >= allowed[run]) & has_lasted
+    says_nothing[repeated] = stuck[repeated] | is_fine[run]
+    return says_nothing, stuck
