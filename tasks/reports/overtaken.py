@@ -9,6 +9,8 @@ from slopecast.models.forecasters.registry import ISSUED
 
 from .wording import millimetres, moment
 
+_REVISED = "The reading that it started from has been replaced."
+
 
 class CurrentForecast(NamedTuple):
     # The rows of `issued` that still stand and lie ahead, with the `start_mm` that they count from.
@@ -17,26 +19,38 @@ class CurrentForecast(NamedTuple):
     withheld: dict[str, str]
 
 
-def current_forecast(forecast: pd.DataFrame, alerts: pd.DataFrame) -> CurrentForecast:
+def current_forecast(
+    forecast: pd.DataFrame, alerts: pd.DataFrame, alerts_then: pd.DataFrame | None = None
+) -> CurrentForecast:
     """The `forecast` table as the readings behind `alerts` leave it.
 
-    A forecast knows only closed periods, and it may be an earlier refresh's.
+    A forecast knows only closed periods. If it is an earlier refresh's, give that one's alerts too.
     """
     if forecast.empty or alerts.empty:
         return CurrentForecast(pd.DataFrame(columns=["station"]), {})
     issued = forecast[forecast["model"] == ISSUED].astype({"station": "str"})
-    at_origin = alerts[alerts["date"] <= issued["origin"].max()].groupby("station").tail(1)
-    start = at_origin.set_index("station")[["displacement_mm", "reading_time"]]
-    issued = issued.join(start.set_axis(["start_mm", "start_time"], axis=1), "station", "inner")
+    start = start_then = _readings_at(issued["origin"].max(), alerts)
+    if alerts_then is not None and len(alerts_then):
+        start_then = _readings_at(issued["origin"].max(), alerts_then)
+    issued = issued.join(start, "station", "inner")
+    revised = start.index[
+        (start["start_mm"] - start_then["start_mm"].reindex(start.index)).abs() > 0
+    ]
     latest = {row.station: row for row in alerts.groupby("station").tail(1).itertuples()}
     withheld = {
         str(station): reason
         for station, path in issued.groupby("station", sort=False)
         if (reason := _why_overtaken(list(path.itertuples()), latest[station]))
     }
+    withheld |= {name: _REVISED for name in issued["station"].unique() if name in revised}
     read_at = issued["station"].map({name: row.reading_time for name, row in latest.items()})
     stands = ~issued["station"].isin(withheld) & (issued["date"] > pd.to_datetime(read_at))
     return CurrentForecast(issued[stands], withheld)
+
+
+def _readings_at(origin: pd.Timestamp, alerts: pd.DataFrame) -> pd.DataFrame:
+    rows = alerts[alerts["date"] <= origin].groupby("station").tail(1).set_index("station")
+    return rows[["displacement_mm", "reading_time"]].set_axis(["start_mm", "start_time"], axis=1)
 
 
 def _why_overtaken(path: list[Any], latest: Any) -> str:
@@ -45,6 +59,8 @@ def _why_overtaken(path: list[Any], latest: Any) -> str:
     if latest.reading_time > first.start_time:
         if latest.reading_time >= path[-1].date:
             return "The readings have reached its end."
+        if latest.after_offset:
+            return "The instrument has been reset or shifted since it was made."
         due = next(row for row in path if row.date >= latest.reading_time.normalize())
         # Part of the way through a period, a station may lie anywhere from its start to its end.
         low, high = min(first.start_mm, due.lower_95_mm), max(first.start_mm, due.upper_95_mm)

@@ -141,7 +141,10 @@ class Situation:
     @cached_property
     def forecast(self) -> CurrentForecast:
         """What stands of the last forecast."""
-        return current_forecast(self.published.rows("forecast"), self.published.rows("alerts"))
+        then = self.last_refresh.rows("alerts") if self.is_ahead else None
+        return current_forecast(
+            self.published.rows("forecast"), self.published.rows("alerts"), then
+        )
 
     @property
     def missing_inputs(self) -> list[str]:

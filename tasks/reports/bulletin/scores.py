@@ -35,8 +35,11 @@ def trust(scores: pd.DataFrame) -> dict[str, Any]:
     ends = scores.iloc[sorted({0, len(scores) - 1})]
     misleads, is_useless = ends["coverage_80"] < _LEAST_COVERAGE, ends["skill"] <= 0
     faults = [
-        words + ("" if faulty.iloc[0] else " far ahead")
-        for faulty, words in [(misleads, "ranges held badly"), (is_useless, "no skill")]
+        near if faulty.iloc[0] else far
+        for faulty, near, far in [
+            (misleads, "ranges held badly", "far range held badly"),
+            (is_useless, "no skill", "no skill far ahead"),
+        ]
         if faulty.any()
     ]
     details = [

@@ -151,7 +151,9 @@ def test_an_overtaken_forecast_is_nowhere_on_the_page(quiet, surge, tmp_path, fi
 def test_a_velocity_has_one_value_and_names_its_window(surge):
     page = bulletin_page(surge, NOW)
     assert first_screen(page).count("240 mm/day over 1 day") == 2
-    assert "Velocity over 1 day 240 mm/day Cruden-Varnes class slow" in section_of(page, 1)
+    assert "Velocity over 1 day 240 mm/day Cruden-Varnes velocity class “slow”" in section_of(
+        page, 1
+    )
 
 
 def test_a_level_below_a_threshold_that_was_passed_says_why(tmp_path):

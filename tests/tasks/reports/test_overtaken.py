@@ -40,6 +40,13 @@ def test_only_the_station_whose_readings_overtook_it_loses_its_forecast(station,
     assert set(rows["station"]) == {"B"}
 
 
+def test_a_forecast_is_withheld_once_the_reading_that_it_started_from_is_corrected():
+    then = levels_of(calm("A"), calm("B"))["alerts"]
+    corrected = levels_of(series([*creep(24)[:-1], 4]), calm("B"))["alerts"]
+    assert current_forecast(FORECAST, then, then).withheld == {}
+    assert list(current_forecast(FORECAST, corrected, then).withheld) == ["A"]
+
+
 def test_a_wide_range_does_not_save_a_forecast_that_knew_nothing_of_the_alarm():
     tables = refresh_of(surging(), sigma_mm=1000)
     withheld = current_forecast(tables["forecast"], tables["alerts"]).withheld
