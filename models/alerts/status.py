@@ -25,6 +25,8 @@ class StationStatus:
     # The latest level that was not `unknown`, if there was one.
     last_level: str
     reading_time: datetime
+    # Over the window that decided its level, or 0 if that is not known.
+    speed_mm_per_day: float = 0.0
     # The decision that applies to its raised level, or that stood it down.
     acknowledgement: Acknowledgement | None = None
     # Its next reading is overdue by the wall clock.
@@ -116,7 +118,8 @@ def passed_between(
 def _statuses(rows: pd.DataFrame) -> list[StationStatus]:
     columns = [rows[name].tolist() for name in ("station", "level", "reason", "last_level")]
     times = rows["reading_time"].to_numpy(dtype="datetime64[us]").tolist()
-    return [StationStatus(*values) for values in zip(*columns, times, strict=True)]
+    speeds = rows["velocity_mm_per_day"].abs().fillna(0).tolist()
+    return [StationStatus(*values) for values in zip(*columns, times, speeds, strict=True)]
 
 
 def _decided(station: StationStatus, decision: Acknowledgement | None) -> StationStatus:
@@ -154,7 +157,7 @@ def _site_level(stations: Sequence[StationStatus]) -> tuple[str, str]:
         return level, f"No station has a level. {first.station}: {first.reason}"
     notes = [f"Unknown: {_names(unknown)}."] if unknown else []
     if level in RAISED:
-        first, *others = at_level
+        first, *others = sorted(at_level, key=lambda station: -station.speed_mm_per_day)
         also = [f"Also at {level}: {_names(others)}."] if others else []
         return level, " ".join([f"{first.station}: {first.reason}", *also, *notes])
     count = f"{len(at_level)} of {len(stations)} stations" if unknown else "every station"

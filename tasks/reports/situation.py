@@ -93,13 +93,12 @@ class Situation:
         alerts = self.published.rows("alerts")
         if alerts.empty:
             return None
-        # Of the stations at the site's level, its reason names the first.
-        place = {name: place for place, name in enumerate(worst_first(alerts))}
-        alerts = alerts.sort_values("station", key=lambda names: names.map(place), kind="stable")
         status = current_status(alerts, self.clock, self.acknowledgements)
         if self.manifest.failure:
             status = _after_failure(status)
-        stations = sorted(status.stations, key=danger, reverse=True)
+        stations = sorted(
+            status.stations, key=lambda one: (danger(one), one.speed_mm_per_day), reverse=True
+        )
         return replace(status, stations=stations)
 
     @property

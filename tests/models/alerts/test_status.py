@@ -19,8 +19,8 @@ def site_level(*steps_mm):
 def test_the_site_has_its_highest_stations_level():
     site = site_level(creep(25), [*creep(24), 80], [*creep(24), 90])
     assert site["level"] == "warning"
-    assert site["reason"].startswith("B: ")
-    assert "Also at warning: C." in site["reason"]
+    assert site["reason"].startswith("C: "), "The faster of the two leads."
+    assert "Also at warning: B." in site["reason"]
 
 
 def test_an_alarm_stands_when_its_station_falls_silent():
