@@ -31,7 +31,7 @@ def report_fleet(paths: list[str], failures: dict[str, str]) -> None:
         rewrite_index(root, now)
         get_run_logger().info("The index is %s", index_address(root))
     parts = [
-        *(f"**{Link('Open the index', index_address(root))}**" for root in sites),
+        *dict.fromkeys(f"**{Link('Open the index', index_address(root))}**" for root in sites),
         "\n".join(f"- **Failed:** {escape(path)}: {escape(why)}" for path, why in failures.items()),
         fleet_summary([site for found in sites.values() for site in found]),
     ]

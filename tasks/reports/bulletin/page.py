@@ -44,6 +44,8 @@ def what_changed(site: Situation) -> list[str]:
         return []
     if site.is_ahead:
         return changes(site.published, site.last_refresh)
+    if site.manifest.failure:
+        return ["Nothing new was published, since the refresh failed."]
     return list(_drawn(site).get("changes", []))
 
 

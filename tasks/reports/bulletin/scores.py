@@ -15,6 +15,7 @@ _SCORED = pd.DateOffset(years=3)
 _LEAST_CASES = 10
 # An 80% range that holds less often than this misleads.
 _LEAST_COVERAGE = 0.65
+_LEAST_SKILL = 0.05
 
 
 def station_scores(published: Published, station: str) -> dict[str, Any]:
@@ -33,7 +34,7 @@ def trust(scores: pd.DataFrame) -> dict[str, Any]:
     if scores.empty or scores["cases"].min() < _LEAST_CASES:
         return {"verdict": "Too few cases to tell", "details": [], "doubtful": True}
     ends = scores.iloc[sorted({0, len(scores) - 1})]
-    misleads, is_useless = ends["coverage_80"] < _LEAST_COVERAGE, ends["skill"] <= 0
+    misleads, is_useless = ends["coverage_80"] < _LEAST_COVERAGE, ends["skill"] < _LEAST_SKILL
     faults = [
         near if faulty.iloc[0] else far
         for faulty, near, far in [

@@ -140,7 +140,9 @@ def _chances(site: Situation) -> dict[str, list[float]]:
 
 
 def _beside_level(chances: list[float] | None, level: str) -> list[str]:
-    """A level that the station has reached is no matter of chance."""
+    """A level that was reached is no matter of chance, and an unknown one allows no comfort."""
+    if level == "unknown":
+        return []
     return [
         "reached" if LEVELS.index(level) >= LEVELS.index(name) else chance(probability)
         for name, probability in zip(RAISED, chances or (), strict=False)

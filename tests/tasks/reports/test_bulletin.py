@@ -179,6 +179,8 @@ def test_of_two_stations_at_alarm_the_faster_leads(tmp_path):
 def test_the_headline_follows_the_wall_clock_except_in_a_replay(quiet, tmp_path):
     later, tables = datetime(2023, 1, 4, tzinfo=UTC), levels_of(surging())
     assert set(badges(bulletin_page(quiet, later))) == {"unknown"}
+    assert "dates have passed" in bulletin_page(quiet, later)
+    assert "dates have passed" not in bulletin_page(quiet, NOW)
     store = site_in(tmp_path, "slope", tables)
     page = bulletin_page(store, later)
     assert "365 days ago: overdue" in page
@@ -195,6 +197,8 @@ def test_a_failed_refresh_shows_and_leaves_no_normal_but_lowers_no_alarm(quiet, 
         page = bulletin_page(fail(copy_of(store, tmp_path / str(len(expected))), HOSTILE), NOW)
         assert set(badges(page)) == expected
         assert "Movement is normal" not in page
+        assert "<1%" not in first_screen(page)
+        assert "Nothing new was published" in page
         assert f"The last refresh failed , at 2022-01-04 12:00 UTC. {HOSTILE}" in first_screen(page)
 
 
