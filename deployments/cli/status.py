@@ -7,8 +7,9 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+from slopecast.models.alerts.levels import RAISED
 from slopecast.storage.errors import InputError
-from slopecast.storage.site.file import open_site, site_file
+from slopecast.storage.site.file import open_site, site_file, store_of_broken_site
 from slopecast.storage.sources import landing
 from slopecast.tasks.reports.situation import Situation
 from slopecast.tasks.reports.wording import age, utc
@@ -24,7 +25,7 @@ def status_table(paths: Sequence[Path]) -> str:
         try:
             row, reason = _site_status(path, now)
         except InputError as error:
-            row, reason = {"Site": str(path), "Level": "unknown"}, str(error)
+            row, reason = _broken_site_status(path, now, error)
         rows.append(row)
         reasons.append(f"{row['Site']}: {reason}")
     if os.environ.get("PREFECT_API_URL"):
@@ -52,6 +53,15 @@ def _site_status(path: Path, now: datetime) -> tuple[dict[str, str], str]:
             "Sources": "changed since" if changed else "unchanged",
         }
     return row, "\n  ".join([site.reason, *(f"{title}: {text}" for title, text in site.notices)])
+
+
+def _broken_site_status(path: Path, now: datetime, error: InputError) -> tuple[dict[str, str], str]:
+    """A typo in the site file hides no raised level that its store holds."""
+    store = store_of_broken_site(path)
+    if store and (site := Situation.of(store, now)).level in RAISED:
+        row = {"Site": site.name, "Level": f"{site.level} (cannot be refreshed)"}
+        return row, f"{site.reason}\n  {error}"
+    return {"Site": str(path), "Level": "unknown"}, str(error)
 
 
 def _add_last_runs(rows: list[dict[str, str]]) -> None:

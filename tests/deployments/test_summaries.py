@@ -6,6 +6,7 @@ import pytest
 from page_cases import NOW, acknowledge, calm, fail, refresh_of, site_in, surging
 
 from slopecast.deployments.cli import status, summary
+from slopecast.storage.site import open_site
 
 
 @pytest.fixture
@@ -46,3 +47,12 @@ def test_status_follows_a_stand_down(site):
     table = status.status_table([site])
     assert table.splitlines()[2].split()[:2] == ["slope", "watch"]
     assert "Stood down: alarm at A, by the duty engineer" in table
+
+
+def test_a_typo_in_the_site_file_hides_no_alarm_from_status(site):
+    site_in(site.parent / "store", "slope", refresh_of(surging()))
+    open_site(site)[1].claim()
+    site.write_text(site.read_text().replace("path", "pth"))
+    table = status.status_table([site])
+    assert "alarm (cannot be refreshed)" in table
+    assert "Did you mean `path`?" in table
