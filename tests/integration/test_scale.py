@@ -101,7 +101,7 @@ def test_a_fleet_on_dask_and_s3_gives_the_figures_of_a_local_run(server, s3, tmp
 
     assert "1 of 3 sites failed" in run.stderr
     assert SECRET not in run.stderr + log.read_text()
-    assert "Beginning subflow run" in log.read_text()
+    assert "south is at" in log.read_text()
     monkeypatch.setenv("SLOPECAST_STORE", "s3://stores/fleet")
     assert same_tables(published(sites[0]), local)
     assert "south" in Store("s3://stores/fleet").read("index.html").decode()
