@@ -5,7 +5,6 @@ from typing import Any
 
 from prefect import flow, get_run_logger
 from prefect.client.schemas.objects import FlowRun, State
-from prefect.results import ResultRecord
 from prefect.runtime import flow_run
 
 from slopecast.storage.errors import RunError
@@ -38,7 +37,7 @@ def _tell_of_failure(_flow: Any, run: FlowRun, state: State[Any]) -> None:
     if run.parameters.get("as_of"):
         return
     # In the error's own words, as the alert lane gives it, so that one fault is told once.
-    error = state.data.result if isinstance(state.data, ResultRecord) else state.data
+    error = getattr(state.data, "result", state.data)  # Prefect may have wrapped it.
     reason = str(error) if isinstance(error, RunError) else state.message or "It crashed."
     if store := record_failure(run.parameters["site"], reason, started_at=run.start_time):
         tell(store)
