@@ -14,7 +14,7 @@ from slopecast.models.record.drivers import (
     RAINFALL,
     RESERVOIR,
     align_level,
-    align_rainfall,
+    align_planned_rainfall,
 )
 from slopecast.models.record.record import Record
 
@@ -117,7 +117,7 @@ def _read_plan(
         if given.empty:
             values = np.full(len(dates), np.nan)
         elif driver == RAINFALL:
-            values = align_rainfall(given, dates, history.step)[driver].to_numpy()
+            values = align_planned_rainfall(given, dates, history.step)[driver].to_numpy()
         else:
             # A schedule is a line through its points, however few they are.
             daily = given.resample("D", on="date").mean().interpolate().reset_index()

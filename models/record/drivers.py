@@ -83,6 +83,15 @@ def align_rainfall(
     return as_missing.join(as_dry[as_dry.index < first_zero].add_prefix(PROVISIONAL))
 
 
+def align_planned_rainfall(rain: pd.DataFrame, dates: Dates, step: Step) -> pd.DataFrame:
+    """`align_rainfall` for a plan. It is known whole, so later rows tell what the first covers."""
+    values = rain.set_index("date")[RAINFALL]
+    first_days = (
+        (values.index[1] - values.index[0]) / pd.Timedelta(days=1) if len(values) > 1 else 1
+    )
+    return _rain_totals(values, dates, step, first_days)
+
+
 def align_level(levels: pd.DataFrame, column: str, dates: Dates, step: Step) -> pd.DataFrame:
     """Each period's mean level, where at least half of the readings due in it were taken."""
     values = levels.set_index("date")[column]
@@ -104,8 +113,10 @@ def align_ndvi(months: pd.DataFrame, dates: Dates) -> pd.DataFrame:
     return pd.DataFrame({NDVI: monthly.to_numpy(), LATEST_NDVI: latest.to_numpy()}, index=index)
 
 
-def _rain_totals(values: pd.Series, dates: Dates, step: Step) -> pd.DataFrame:
-    periods = _periods(values, step)
+def _rain_totals(
+    values: pd.Series, dates: Dates, step: Step, first_days: float = np.nan
+) -> pd.DataFrame:
+    periods = _periods(values, step, first_days)
     # Totals over spans longer than a period cannot be split: no whole reading is due in one.
     due = periods["due"].where(periods["due"] > 0.75).round()
     # A few missing days are tolerated, but never make a period dry.
@@ -119,7 +130,7 @@ def _rain_totals(values: pd.Series, dates: Dates, step: Step) -> pd.DataFrame:
     return pd.DataFrame(totals).reindex(dates)
 
 
-def _periods(values: pd.Series, step: Step) -> pd.DataFrame:
+def _periods(values: pd.Series, step: Step, first_days: float = np.nan) -> pd.DataFrame:
     """Per period: the sum and mean, and how many readings were taken and due."""
     table = pd.DataFrame({"value": values, "interval_days": usual_interval_days(values.index)})
     periods = table.groupby(period_end(period_number(values.index, step), step)).agg(
@@ -128,6 +139,7 @@ def _periods(values: pd.Series, step: Step) -> pd.DataFrame:
         taken=("value", "count"),
         interval_days=("interval_days", "last"),
     )
-    # A first reading that is alone in its period has no interval yet, so none is known to be due.
+    # A first reading that is alone in its period has no interval yet, unless `first_days` gives it.
+    periods["interval_days"] = periods["interval_days"].fillna(first_days)
     days = period_days(periods.index.to_numpy(), step)
     return periods.assign(due=days / periods["interval_days"])
