@@ -48,6 +48,7 @@ bench-speed: $(INSTALLED) .venv-peers/.installed
 	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/ndvi.py
+	$(BIN)/python benchmarks/alarm_latency.py
 	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/tsd.py
 
 docs: $(INSTALLED)
