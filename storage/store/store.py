@@ -221,7 +221,10 @@ class Store:
     def write(self, name: str, data: bytes) -> None:
         """Readers see all of the file or none of it, even if the writer is killed."""
         if not self.is_local:
-            self.files.pipe_file(self.path(name), data)
+            # Without its type, a browser would download a page and not show it.
+            is_s3_page = name.endswith(".html") and "s3" in self.files.protocol
+            options = {"ContentType": "text/html; charset=utf-8"} if is_s3_page else {}
+            self.files.pipe_file(self.path(name), data, **options)
             return
         target = Path(self.path(name))
         target.parent.mkdir(parents=True, exist_ok=True)

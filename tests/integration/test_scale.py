@@ -65,6 +65,12 @@ def test_writers_take_turns_on_an_object_store(s3):
     assert Store("s3://stores/counted").manifest().sources_signature == "xxxxx"
 
 
+def test_a_page_on_s3_opens_as_a_page(s3):
+    store = Store("s3://stores/paged")
+    store.write("bulletin.html", b"<p>")
+    assert store.files.info(store.path("bulletin.html"))["ContentType"].startswith("text/html")
+
+
 def test_tables_and_rasters_on_s3_give_the_figures_of_local_files(server, s3, tmp_path):
     local = make_site(tmp_path / "local", simulate(years=2), ndvi=True)
     fsspec.filesystem("s3").put(f"{local.parent}/", "stores/sources", recursive=True)
