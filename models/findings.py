@@ -8,9 +8,11 @@ from typing import Literal
 import pandas as pd
 
 Severity = Literal["error", "warning", "note"]
+# The check of every finding on a row that could not be used.
+SET_ASIDE_CHECK = "set aside"
 _NAMED = 5
 # Readings that were not used could have changed a level, so whoever sees a level is told of them.
-_UNUSED_READINGS = ("unread station", "set aside")
+_UNUSED_READINGS = ("unread station", SET_ASIDE_CHECK)
 _UNUSED_SHOWN = 4
 
 

@@ -8,6 +8,7 @@ from itertools import groupby
 import pandas as pd
 
 from slopecast.models.findings import some_of
+from slopecast.models.record.screening import ACCEPTED
 
 from .decisions import STOOD_DOWN_TO, Acknowledgement, decisions_in_force, stand_down_reason
 from .levels import LEVELS, RAISED, WARNING
@@ -109,7 +110,8 @@ def passed_between(
     is_past = rank > rank.groupby(alerts["station"]).transform("last")
     passed = alerts.assign(rank=rank)[is_new & is_past & (rank >= WARNING)]
     if len(passed):
-        accepted = readings().query("status == 'accepted'").rename(columns={"date": "level_time"})
+        accepted = readings().rename(columns={"date": "level_time"})
+        accepted = accepted[accepted["status"] == ACCEPTED]
         passed = passed.merge(accepted[["station", "level_time"]].astype({"station": "str"}))
     highest = passed.sort_values("rank", ascending=False, kind="stable").drop_duplicates("station")
     return highest.drop(columns="rank")

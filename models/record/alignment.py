@@ -15,7 +15,7 @@ from .drivers import (
 )
 from .periods import STOPPED_AFTER_INTERVALS, Step, day_number, period_end, period_number
 from .record import Record
-from .screening import ACCEPTED, COMPONENTS, HELD, SPIKE
+from .screening import ACCEPTED, AXES, HELD, SPIKE
 
 # Surveys do not keep to the day, so the next one is due within this share of the usual interval.
 _SLACK = 0.1
@@ -85,7 +85,7 @@ def _closing_readings(readings: pd.DataFrame, step: Step) -> pd.DataFrame:
     closes = np.append((np.diff(periods) != 0) | (np.diff(stations) != 0), True)[: len(plain)]
     keep = np.array((~undisputed | readings["after_offset"]) & readings["status"].isin(_SCREENED))
     keep[plain[closes]] = True
-    closing = readings[keep].drop(columns=["status", *COMPONENTS], errors="ignore")
+    closing = readings[keep].drop(columns=["status", *AXES], errors="ignore")
     return closing.astype({"station": "str"})
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from slopecast.models.arrays import Floats
-from slopecast.models.findings import Finding
+from slopecast.models.findings import SET_ASIDE_CHECK, Finding
 
 from .jumps import NEVER, Verdicts, dropouts
 from .periods import day_number, usual_interval_days
@@ -19,7 +19,7 @@ HELD = "held: against the direction of movement"
 SPIKE = "suspect: contradicted by later readings"
 DROPOUT = "set aside: dropout to zero"
 EXCLUDED = "excluded in the site file"
-COMPONENTS = ["east_mm", "north_mm", "up_mm"]
+AXES = ("east_mm", "north_mm", "up_mm")
 
 _VERDICTS = [ACCEPTED, HELD, SPIKE, DROPOUT]
 _TIME = "datetime64[us]"
@@ -28,7 +28,7 @@ _TIME = "datetime64[us]"
 def screen(readings: pd.DataFrame) -> tuple[pd.DataFrame, list[Finding]]:
     """Judge readings, which have date, station and displacement_mm.
 
-    They may also have `COMPONENTS`, `set_aside` (the reason why a row cannot be used), `reset`,
+    They may also have `AXES`, `set_aside` (the reason why a row cannot be used), `reset`,
     and `oriented` (displacement_mm is known to count positive down the slope).
 
     The result is ordered by station and date. It adds `status`, `accepted_from` and
@@ -55,7 +55,7 @@ def record_clock(readings: pd.DataFrame, as_of: date | None = None) -> pd.Timest
 
 def positions_mm(rows: pd.DataFrame) -> Floats:
     """One station's (readings, axes): east, north and up where it has them, or its displacement."""
-    axes = [name for name in COMPONENTS if name in rows and rows[name].notna().any()]
+    axes = [name for name in AXES if name in rows and rows[name].notna().any()]
     return np.asarray(rows[axes or ["displacement_mm"]].to_numpy(dtype=float))
 
 
@@ -83,7 +83,7 @@ def _screen_station(rows: pd.DataFrame, statuses: pd.CategoricalDtype) -> pd.Dat
         after_offset[read] |= np.diff(rows["reset"].to_numpy().cumsum()[read], prepend=0) > 0
     usual_days = np.full(len(rows), np.nan, dtype=np.float32)
     usual_days[usable] = usual_interval_days(dates[usable])
-    measured = ["date", "station", "displacement_mm", *rows.columns.intersection(COMPONENTS)]
+    measured = ["date", "station", "displacement_mm", *rows.columns.intersection(list(AXES))]
     return rows[measured].assign(
         status=pd.Categorical.from_codes(status, dtype=statuses),
         accepted_from=accepted_from,
@@ -116,7 +116,7 @@ def _findings(table: pd.DataFrame, reset: pd.Series | np.bool_) -> list[Finding]
                 if first.status == DROPOUT
                 else "Check it against the survey."
             )
-            check = "set aside" if first.status == DROPOUT else "suspect reading"
+            check = SET_ASIDE_CHECK if first.status == DROPOUT else "suspect reading"
             report(check, first, f", which is not used ({first.status}){more}. {remedy}")
     for _, row in table[undeclared & (status == ACCEPTED)].iterrows():
         report(

@@ -6,7 +6,6 @@ from typing import Literal
 from slopecast.models.record.drivers import GROUNDWATER, RAINFALL, RESERVOIR
 
 DISPLACEMENT = "displacement_mm"
-AXES = ("east_mm", "north_mm", "up_mm")
 
 Unit = Literal["mm", "cm", "m", "in", "ft"]
 MILLIMETRES: dict[Unit, float] = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4, "ft": 304.8}

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from slopecast.models.findings import Finding, Severity
+from slopecast.models.record.screening import AXES
 from slopecast.storage.errors import InputError
-from slopecast.storage.site.quantities import AXES, MILLIMETRES
+from slopecast.storage.site.quantities import MILLIMETRES
 from slopecast.storage.site.tables import DisplacementSource, TableSource, for_station
 
 from .clocks import unfold

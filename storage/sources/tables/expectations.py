@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from slopecast.models.findings import Finding, Severity
+from slopecast.models.findings import SET_ASIDE_CHECK, Finding, Severity
 
 from .faults import FAULTS, LEFT_OUT, REPLACEMENTS, SET_ASIDE, State
 from .rows import Rows
@@ -65,7 +65,7 @@ def none_faulty(rows: Rows) -> list[Expectation]:
                 f"no row is set aside: {name}",
                 rows.table,
                 *never("set_aside", SET_ASIDE[state]),
-                "set aside",
+                SET_ASIDE_CHECK,
                 "warning",
                 f"{message} The row is set aside.",
             )

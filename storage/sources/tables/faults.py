@@ -3,6 +3,7 @@
 from enum import IntEnum, auto
 
 from slopecast.models.findings import Severity
+from slopecast.models.record.screening import EXCLUDED
 
 
 class State(IntEnum):
@@ -84,7 +85,7 @@ FAULTS = {
 }
 # The values of the column `set_aside`, which `readings` shows as the row's status.
 SET_ASIDE = {state: f"set aside: {name}" for state, (name, _) in FAULTS.items()} | {
-    State.EXCLUDED: "excluded in the site file"
+    State.EXCLUDED: EXCLUDED
 }
 # For a row that gives way to another: its expectation's name, and its finding.
 REPLACEMENTS: dict[State, tuple[str, str, Severity, str]] = {

@@ -6,7 +6,8 @@ import pandas as pd
 from slopecast.models.arrays import Dates, Floats, Integers
 from slopecast.models.findings import Finding
 from slopecast.models.record.periods import day_number, usual_interval_days
-from slopecast.storage.site.quantities import AXES, DISPLACEMENT
+from slopecast.models.record.screening import AXES
+from slopecast.storage.site.quantities import DISPLACEMENT
 from slopecast.storage.site.tables import (
     DisplacementSource,
     GroundwaterSource,

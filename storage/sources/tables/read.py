@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from slopecast.models.findings import Finding, Severity
+from slopecast.models.findings import SET_ASIDE_CHECK, Finding, Severity
+from slopecast.models.record.screening import AXES
 from slopecast.storage.errors import InputError
-from slopecast.storage.site.quantities import AXES, DISPLACEMENT
+from slopecast.storage.site.quantities import DISPLACEMENT
 from slopecast.storage.site.tables import (
     DRIVER_SOURCES,
     DisplacementSource,
@@ -194,7 +195,7 @@ def _read_rows(
     newest = verdicts.mark_misdated(rows, latest or latest_possible(source.timezone))
     # Readings that are lost belong on the first screen, where `set aside` is shown.
     kind: tuple[str, Severity] = (
-        ("set aside", "warning")
+        (SET_ASIDE_CHECK, "warning")
         if isinstance(source, DisplacementSource)
         else ("unusable file", "error")
     )

@@ -5,8 +5,8 @@ from datetime import datetime
 import numpy as np
 
 from slopecast.models.arrays import Dates, Flags, Floats
+from slopecast.models.record.screening import AXES
 from slopecast.storage.errors import InputError
-from slopecast.storage.site.quantities import AXES
 from slopecast.storage.site.tables import DisplacementSource, RainfallSource
 
 from .faults import ABSENT, FAULTS, FIRST_YEAR, SET_ASIDE, State
